@@ -1,0 +1,1 @@
+"""All compiled code. It knows NumPy and Numba only."""

@@ -1,0 +1,81 @@
+"""What goes into the engine and what comes out. Callers have checked all of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+UNLIMITED = 2**31 - 1
+LEAF = -1  # `left` and `right` of a leaf
+UNDEFINED = -2  # `feature` and `threshold` of a leaf
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix with no duplicate cells. Absent cells are zero."""
+
+    data: np.ndarray  # float64, contiguous
+    indices: np.ndarray  # int32, contiguous, each within the columns
+    indptr: np.ndarray  # int64, contiguous, ascending
+    shape: tuple[int, int]
+
+
+class Dataset(NamedTuple):
+    """Training rows.
+
+    A dense `X` is read in place: any strides, and any native-endian bool, integer, float32 or
+    float64 dtype. NaN is missing. A categorical column holds codes from 0 to `n_levels - 1`.
+    """
+
+    X: np.ndarray | SparseRows
+    y: np.ndarray  # (rows, outputs), C order: finite float64 targets, or int32 class codes
+    weight: np.ndarray | None  # contiguous float64, finite, not negative, not all zero
+    n_levels: np.ndarray  # int64 for each feature; 0 where it is numeric
+    n_classes: np.ndarray | None  # int64 for each output; None for regression
+
+
+class Settings(NamedTuple):
+    """The estimator's parameters, with fractions of the rows resolved to counts."""
+
+    criterion: str  # gini, entropy, squared_error, poisson or absolute_error
+    max_depth: int = UNLIMITED
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    min_impurity_split: float = 0.0
+    max_features: int = UNLIMITED
+    max_leaf_nodes: int = UNLIMITED
+    random_splits: bool = False
+    monotonic: np.ndarray | None = None  # int8 a feature; 1 where the mean, or class 1, must rise
+    seed: int = 0  # below 2**63
+    n_threads: int = 1
+
+
+class TreeArrays(NamedTuple):
+    """A tree in preorder: the root is node 0 and each left child follows its parent.
+
+    A numeric split sends `x <= threshold` left; a threshold of infinity parts the present values
+    from the missing. A categorical split has a NaN threshold: the codes in
+    `levels[level_offsets[node]:level_offsets[node + 1]]` (ascending, never empty) go to one child,
+    and every other code goes with the missing values to the other.
+    """
+
+    feature: np.ndarray  # int64
+    threshold: np.ndarray  # float64
+    left: np.ndarray  # int64
+    right: np.ndarray  # int64
+    value: np.ndarray  # float64 (nodes, outputs, most classes or 1); fractions for classes
+    impurity: np.ndarray  # float64
+    n_node_samples: np.ndarray  # int64
+    weighted_n_node_samples: np.ndarray  # float64
+    missing_go_to_left: np.ndarray  # uint8
+    missing_seen: np.ndarray  # uint8; whether training rows here lacked the split's feature
+    level_offsets: np.ndarray  # int64 (nodes + 1)
+    levels: np.ndarray  # int32
+
+
+class InfiniteValueError(ValueError):
+    """`X` holds infinity. The engine finds it while reading, which saves a pass."""
+
+    def __init__(self, feature: int) -> None:
+        super().__init__(feature)
+        self.feature = feature

@@ -1,0 +1,1 @@
+"""Parameters, tables, targets and weights, checked and turned into plain arrays."""
