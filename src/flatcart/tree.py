@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from flatcart._engine.predict import Predictor, paths
 from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
+from flatcart._optional import require
 from flatcart._tree_checks import checked_copy
 
 Rows = np.ndarray | SparseRows
@@ -216,14 +217,17 @@ class Tree:
 
     def lookup(self, X: Rows, table: ArrayLike, n_threads: int | None = None) -> np.ndarray:
         """`table[tree.apply(X)]` in one pass, for a table with one entry or row a node."""
-        table = np.asarray(table)
+        table = np.asarray(table, order="C")
         if table.shape[:1] != (self.node_count,):
             raise ValueError(f"table has shape {table.shape}; there are {self.node_count} nodes.")
         return self._predictor.lookup(X, table, n_threads)
 
     def mean(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The regression prediction, of shape (n_rows, n_outputs)."""
-        return self._predictor.lookup(X, self._arrays.value[:, :, 0], n_threads)
+        means = self._derived.get("means")
+        if means is None:
+            means = self._derived["means"] = np.ascontiguousarray(self._arrays.value[:, :, 0])
+        return self._predictor.lookup(X, means, n_threads)
 
     def fractions(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The class fractions, of shape (n_rows, n_outputs, max_n_classes)."""
@@ -248,8 +252,6 @@ class Tree:
 
     def decision_path(self, X: Rows, n_threads: int | None = None) -> Any:
         """A SciPy CSR matrix of shape (n_rows, node_count), with 1 where a row visits a node."""
-        from flatcart._optional import require
-
         sparse = require("scipy.sparse", "sparse")
         leaves = self.apply(X, n_threads)
         nodes, indptr = paths.paths_to(leaves, *self._ancestry())

@@ -9,14 +9,11 @@ from typing import Any
 
 import numpy as np
 from numba import types, uint64
-from numba.extending import register_jitable
 
-from flatcart._engine.predict.signatures import compiled, matrix, reads, writes
+from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, writes
 from flatcart._engine.problem import TreeArrays
 
-helper = register_jitable(_nrt=False, forceinline=True)
-
-_SPLITS = types.Tuple(
+SPLITS = types.Tuple(
     [reads(dtype) for dtype in (np.int64, np.float64, np.int64, np.uint8, np.int64, np.int32)]
 )
 
@@ -87,12 +84,12 @@ def _walk_sparse(
 
 @cache
 def dense_kernel(dtype: np.dtype) -> Callable[..., Any]:
-    return compiled(_walk_dense, (matrix(dtype), _SPLITS, writes(np.int64)), dtype.name, _nrt=False)
+    return compiled(_walk_dense, (matrix(dtype), SPLITS, writes(np.int64)), dtype.name, _nrt=False)
 
 
 @cache
 def sparse_kernel() -> Callable[..., Any]:
     csr = (reads(np.float64), reads(np.int32), reads(np.int64))
     return compiled(
-        _walk_sparse, (*csr, writes(np.float64, 2), _SPLITS, writes(np.int64)), _nrt=False
+        _walk_sparse, (*csr, writes(np.float64, 2), SPLITS, writes(np.int64)), _nrt=False
     )

@@ -6,8 +6,12 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 from flatcart._engine.jit.cache import cached_njit
+
+# For the functions that kernels call. They allocate nothing, so they count no references.
+helper = register_jitable(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def reads(dtype: Any, ndim: int = 1) -> types.Array:

@@ -1,0 +1,69 @@
+"""Machine operations that Numba does not offer."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, cgutils.voidptr_t), [offset])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
+    """Start loading the memory `offset` bytes into `array`. Any offset is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        int32 = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = _address(context, builder, array, *arguments)
+        for_reading, keep_close, data_cache = int32(0), int32(3), int32(1)
+        builder.call(function, [address, for_reading, keep_close, data_cache])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
+def copy_bytes(
+    typing_context: Any, source: Any, start: Any, target: Any, position: Any, count: Any
+) -> Any:
+    """`target[position:][:count] = source[start:][:count]`; one move where `count` is constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        reading = _address(context, builder, source, *arguments[0:2])
+        writing = _address(context, builder, target, *arguments[2:4])
+        cgutils.raw_memcpy(builder, writing, reading, arguments[4], 1)
+
+    return types.void(source, types.intp, target, types.intp, types.intp), generate
+
+
+@intrinsic
+def as_float(typing_context: Any, word: Any) -> Any:
+    """The float that has the bits of an integer of the same width."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return (types.float32 if word.bitwidth == 32 else types.float64)(word), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(typing_context: Any, length: Any) -> Any:
+    """An int64 array of constant length that lasts until the calling function returns."""
+    array_type = types.Array(types.int64, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        size = length.literal_value
+        array = context.make_array(array_type)(context, builder)
+        data = cgutils.alloca_once(builder, ir.IntType(64), size=size)
+        itemsize = cgutils.intp_t(8)
+        populate_array(array, data, [cgutils.intp_t(size)], [itemsize], itemsize, meminfo=None)
+        return array._getvalue()
+
+    return array_type(length), generate
