@@ -1,0 +1,93 @@
+"""Minimal cost-complexity pruning.
+
+For a given alpha, the pruned tree is the smallest subtree that minimises
+`impurity of the leaves + alpha * number of leaves`. As in scikit-learn, alpha 0 prunes nothing.
+"""
+
+from numbers import Real
+
+import numpy as np
+
+from flatcart._engine.collapse import collapse_alphas
+from flatcart.tree import Tree
+
+ROUNDING = 1e-12  # relative differences below this are not told apart
+
+
+class PruningSequence:
+    """The splits of a tree in the order in which a rising alpha removes them."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._right = tree.right
+        self._loss = _node_losses(tree)
+        alpha = _alphas(tree.right, self._loss)
+        splits = np.flatnonzero(self._right >= 0)
+        self._splits = splits[alpha[splits].argsort()]
+        self._alphas = alpha[self._splits]
+
+    def distinct_alphas(self) -> np.ndarray:
+        """0, then each alpha at which the tree shrinks."""
+        alphas = np.concatenate([[0.0], self._alphas])
+        return alphas[np.append(alphas[1:] > alphas[:-1] * (1 + ROUNDING), True)]
+
+    def _n_removed(self, alphas: np.ndarray) -> np.ndarray:
+        return self._alphas.searchsorted(alphas, "right") * (alphas > 0)
+
+    def n_leaves(self, alphas: np.ndarray) -> np.ndarray:
+        return len(self._splits) + 1 - self._n_removed(alphas)
+
+    def sum_over_leaves(self, by_node: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+        """For each alpha, the sum of `by_node` over the leaves of the pruned tree."""
+        splits = self._splits
+        changes = by_node[splits] - by_node[splits + 1] - by_node[self._right[splits]]
+        sums = np.concatenate([[by_node[self._right < 0].sum()], changes]).cumsum()
+        return sums[self._n_removed(alphas)]
+
+    def impurities(self, alphas: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(self.sum_over_leaves(self._loss, alphas))
+
+
+def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
+    """The subtree that is best for `ccp_alpha`.
+
+    Parameters
+    ----------
+    tree : Tree
+    ccp_alpha : float
+        The impurity that a leaf must remove to stay; not negative.
+
+    Returns
+    -------
+    Tree
+    """
+    if not isinstance(ccp_alpha, Real) or not ccp_alpha >= 0:
+        raise ValueError(f"ccp_alpha must be a number that is not negative; got {ccp_alpha!r}.")
+    if ccp_alpha == 0:
+        return tree
+    return tree.collapse(_alphas(tree.right, _node_losses(tree)) <= ccp_alpha)
+
+
+def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """Every pruned form of `tree`, from the whole tree to its root.
+
+    Returns
+    -------
+    ccp_alphas : ndarray
+        0, then each alpha at which the tree shrinks, once and ascending.
+    impurities : ndarray
+        The weighted impurity of the leaves at each alpha.
+    """
+    sequence = PruningSequence(tree)
+    alphas = sequence.distinct_alphas()
+    return alphas, sequence.impurities(alphas)
+
+
+def _node_losses(tree: Tree) -> np.ndarray:
+    weight = tree.weighted_n_node_samples
+    return weight / weight[0] * tree.impurity
+
+
+def _alphas(right: np.ndarray, loss: np.ndarray) -> np.ndarray:
+    gain = loss - np.roll(loss, -1) - loss[right]
+    gain[gain <= 16 * np.finfo(np.float64).eps * np.abs(loss)] = 0.0
+    return collapse_alphas(right, gain)
