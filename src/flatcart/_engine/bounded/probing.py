@@ -1,0 +1,132 @@
+"""Looking into windows: one pass over a node's rows fetches their cells or refines them."""
+
+from flatcart._engine.bounded.histograms import AHEAD
+from flatcart._engine.bounded.records import FINER, Findings, Rows, Window, Windows
+from flatcart._engine.data import cell_address, dense_cell
+from flatcart._engine.jit.intrinsics import (
+    address_in,
+    fetch_add,
+    float_bits,
+    larger,
+    prefetch,
+    shift_right,
+    smaller,
+)
+from flatcart._engine.jit.kernels import helper, inlined, kernel
+from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
+from flatcart._engine.rules.summaries import add_row
+from flatcart._engine.sorting import LOW_HALF
+
+CHUNK = 512
+
+
+@inlined
+def _ordinal(value: float) -> int:
+    """Counts floats in order. Cutting by it ends in a few rounds however values are spread."""
+    bits = float_bits(value + 0.0)
+    return bits ^ shift_right(bits >> 63, 1)
+
+
+@inlined
+def _finer_bin(window: Window, value: float) -> int:
+    low = _ordinal(window.low)
+    span, offset = _ordinal(window.high) - low, _ordinal(value) - low
+    if not 0 < span < 2**52:  # too many to count in a float, or even in an integer
+        span, offset = shift_right(span, 12), shift_right(offset, 12)
+    return int(offset * ((FINER - 0.5) / span))
+
+
+@helper
+def _take_hits(
+    rows: Rows, windows: Windows, first: int, hits: Ints, frame: Floats, found: Findings
+) -> None:
+    """A hit is a row and the first window in its bin; refined windows can share a bin."""
+    targets, cells = rows.targets, found.targets
+    for i in range(-AHEAD, len(hits)):
+        if i + AHEAD < len(hits):
+            row = hits[i + AHEAD] & LOW_HALF
+            prefetch(cell_address(rows.X, row, windows[hits[i + AHEAD] >> 32].feature))
+            prefetch(
+                address_in(targets.y, row) if len(targets.y) else address_in(targets.labels, row)
+            )
+        if i < 0:
+            continue
+        row, at = hits[i] & LOW_HALF, hits[i] >> 32
+        value, bucket = dense_cell(rows.X, row, windows[at].feature), windows[at].bucket
+        if value > windows[at].high:
+            beyond = len(windows)
+            while beyond > at + 1:
+                middle = (at + beyond) >> 1
+                starts_before = (windows[middle].bucket == bucket) & (windows[middle].low <= value)
+                at, beyond = (middle, beyond) if starts_before else (at, middle)
+        window = windows[at]
+        if not window.low <= value <= window.high:
+            continue
+        if window.refines:
+            slot, finer = window.slot, _finer_bin(window, value)
+            add_row(rows.rules, targets, row, frame, found.buckets[slot, finer])
+            found.lows[slot, finer] = smaller(value, found.lows[slot, finer])
+            found.highs[slot, finer] = larger(value, found.highs[slot, finer])
+        elif found.filled[first + at] < window.count:  # holds unless X is changed under us
+            cell = window.slot + found.filled[first + at]
+            found.filled[first + at] += 1
+            found.values[cell] = value
+            for output in range(rows.rules.n_outputs):
+                if len(targets.y):
+                    cells.y[cell, output] = targets.y[row, output]
+                else:
+                    cells.labels[cell, output] = targets.labels[row, output]
+            if len(targets.weight):
+                cells.weight[cell] = targets.weight[row]
+
+
+@kernel
+def probe(
+    claims: Ints,
+    rows: Rows,
+    nodes: Ints,
+    frames: Floats2,
+    starts: Ints,
+    all_windows: Windows,
+    found: Findings,
+    window_in: Indices,
+    hits: Ints,
+) -> int:
+    """Fill `found`. A claim is a run of one site's windows, in order of bucket and value.
+
+    `window_in` has -1 for each bucket, and is left so.
+    """
+    codes, offsets = rows.codes, rows.bins.offsets
+    while True:
+        item = fetch_add(claims, 1)
+        if item >= len(starts) - 1:
+            return 0
+        first = starts[item]
+        windows = all_windows[first : starts[item + 1]]
+        span, frame = rows.spans[nodes[windows[0].site]], frames[windows[0].site]
+        order = rows.order[span[0] : span[1]]
+        features, n_features = hits[2 * CHUNK :], 0
+        for i in range(len(windows)):
+            if i == 0 or windows[i].bucket != windows[i - 1].bucket:
+                window_in[windows[i].bucket] = i
+            if i == 0 or windows[i].feature != windows[i - 1].feature:
+                features[n_features] = windows[i].feature
+                n_features += 1
+        n_hits = 0
+        for begin in range(0, len(order), CHUNK):
+            end = smaller(begin + CHUNK, len(order))
+            for turn in range(n_features):
+                feature = features[turn]
+                window_of = window_in[offsets[feature] :]
+                for i in range(begin, end):
+                    prefetch(
+                        address_in(codes, order[smaller(i + 2 * AHEAD, len(order) - 1)]) + feature
+                    )
+                    window = window_of[codes[order[i], feature]]
+                    hits[n_hits] = window << 32 | order[i]
+                    n_hits += window >= 0
+                if n_hits >= CHUNK or (end == len(order) and turn == n_features - 1):
+                    _take_hits(rows, windows, first, hits[:n_hits], frame, found)
+                    n_hits = 0
+        for i in range(len(windows)):
+            window_in[windows[i].bucket] = -1

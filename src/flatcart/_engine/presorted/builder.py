@@ -1,0 +1,133 @@
+"""The stack builder: one loop that grows classification and regression trees alike.
+
+The smaller child is grown first, so the stack stays under 32 nodes at any depth of tree.
+"""
+
+from flatcart._engine.jit.intrinsics import call, copy
+from flatcart._engine.jit.kernels import inlined, kernel
+from flatcart._engine.presorted.lines import line_at, partition_lines, partition_rows, rows_in_hand
+from flatcart._engine.presorted.search import search_line, send_numbers
+from flatcart._engine.presorted.workspace import BEGIN, END, FIRST_ROW, Workspace
+from flatcart._engine.rules.choice import winner
+from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, open_node
+from flatcart._engine.sorting import LOW_HALF
+
+STACK_SIZE = 36
+FINISHED, PAUSED, NEEDS_NODES, NEEDS_LINES, NEEDS_LEVELS = range(5)
+
+
+@inlined
+def _describe(work: Workspace, place: int, count: int) -> None:
+    first = work.spans[place, FIRST_ROW]
+    rows, summary = work.rows[first : first + count], work.summaries[place]
+    loss = call(work.plugs.describe, work.rules, work.targets, rows, summary, work.sorter)
+    work.sites[place].loss = loss
+
+
+@inlined
+def _open(work: Workspace, place: int) -> bool:
+    """Record a described site as a leaf, and return whether it may become more."""
+    site = work.sites[place]
+    open_node(
+        work.rules, site, work.summaries[place], work.nodes[site.node], work.values[site.node]
+    )
+    return may_split(work.rules, site, work.leaders)
+
+
+@inlined
+def _move(work: Workspace, target: int, source: int) -> None:
+    work.sites[target] = work.sites[source]
+    work.spans[target, FIRST_ROW] = work.spans[source, FIRST_ROW]
+    copy(work.summaries[target], work.summaries[source])
+
+
+@inlined
+def _best_feature(work: Workspace, top: int) -> int:
+    site, summary, plugs = work.sites[top], work.summaries[top], work.plugs
+    start, end = work.spans[top, BEGIN], work.spans[top, END]
+    if plugs.prepare:
+        call(plugs.prepare, work, site, summary, rows_in_hand(work, site.count))
+    n_searched = 0
+    if plugs.search_drawn:
+        n_searched = int(call(plugs.search_drawn, work, site, summary, start, end))
+    else:
+        while start < end:
+            work.searched[n_searched] = search_line(work, site, summary, start)
+            n_searched += 1
+            start += (work.lines[start] & LOW_HALF) + 1
+    return winner(site, work.cuts, work.searched[:n_searched])
+
+
+@inlined
+def _split(work: Workspace, top: int, feature: int) -> int:
+    """Replace the top site by those of its children that may split, and count them."""
+    rules, state, sites, spans = work.rules, work.state[0], work.sites, work.spans
+    site, node = sites[top], work.nodes[sites[top].node]
+    node.feature, node.gain, node.left = feature, work.cuts[feature].top, state.n_nodes
+    state.n_nodes += 2
+    line = line_at(work.lines, work.line_starts[feature])
+    if rules.n_levels[feature]:
+        call(work.plugs.send_levels, work, site, work.summaries[top], line, node)
+    else:
+        send_numbers(work, site, line, node)
+    n_left = partition_rows(rows_in_hand(work, site.count), work.goes_left, work.spare_lines[1])
+
+    left, right = top + 1, top + 2
+    sites[left] = sites[right] = site
+    spans[left, FIRST_ROW], spans[right, FIRST_ROW] = state.first_row, state.first_row + n_left
+    _describe(work, left, n_left)
+    _describe(work, right, site.count - n_left)
+    summaries = work.summaries
+    hand_down(
+        rules, node, sites[left], sites[right], summaries[left], summaries[right], work.leaders
+    )
+    left_open, right_open = _open(work, left), _open(work, right)
+    if not (left_open or right_open):
+        return 0
+
+    left_stays = left_open and (not right_open or 2 * n_left > site.count)
+    stays, moves = (left, right) if left_stays else (right, left)
+    begin, end, counts = (
+        spans[top, BEGIN],
+        spans[top, END],
+        (sites[stays].count, sites[moves].count),
+    )
+    spans[top + 1, BEGIN] = end + 1
+    spans[top, END], spans[top + 1, END] = partition_lines(
+        work.lines, work.goes_left, begin, end, left_stays, counts
+    )
+    _move(work, top, stays)
+    _move(work, top + 1, moves)
+    return left_open + right_open
+
+
+@kernel
+def build(work: Workspace, allowance: int) -> int:
+    """Grow until the stack is empty, about `allowance` entries are done, or memory is short.
+
+    Returns which it was. A further call goes on from there.
+    """
+    state, spans = work.state[0], work.spans
+    if state.n_nodes == 0:
+        _describe(work, 0, len(work.rows))
+        state.n_nodes, state.n_open = 1, _open(work, 0)
+    while state.n_open:
+        top = state.n_open - 1
+        site, size = work.sites[top], spans[top, END] - spans[top, BEGIN]
+        if allowance <= 0:
+            return PAUSED
+        if state.n_nodes + 2 > len(work.nodes):
+            return NEEDS_NODES
+        if spans[top, END] + size + 3 > len(work.lines):
+            return NEEDS_LINES
+        if work.plugs.send_levels and (
+            state.n_levels + len(work.levels.codes) > len(work.listed_levels)
+        ):
+            return NEEDS_LEVELS
+        allowance -= size + 4 * site.count
+        state.first_row = spans[top, FIRST_ROW]
+        feature = _best_feature(work, top)
+        state.n_open = top
+        if feature >= 0 and is_worthwhile(work.rules, site, work.cuts[feature].top, work.leaders):
+            state.n_open += _split(work, top, feature)
+    return FINISHED

@@ -1,0 +1,82 @@
+"""The searches that leave something to chance: which features to try, and where to cut."""
+
+import math
+
+from flatcart._engine.jit.intrinsics import call
+from flatcart._engine.jit.kernels import kernel
+from flatcart._engine.jit.views import Floats, Indices, Ints
+from flatcart._engine.presorted.lines import (
+    HEADER,
+    MISSING_RANK,
+    count_below,
+    rows_in_hand,
+    value_at,
+)
+from flatcart._engine.presorted.search import scan, search_line
+from flatcart._engine.presorted.workspace import Workspace
+from flatcart._engine.rules.choice import SIDE, THRESHOLD, draw, draw_feature, restore_deck
+from flatcart._engine.rules.growth import NO_FLOOR
+from flatcart._engine.rules.records import Site
+from flatcart._engine.sorting import LOW_HALF
+
+
+@kernel
+def search_drawn(work: Workspace, site: Site, summary: Floats, begin: int, end: int) -> float:
+    """Search `max_features` features, and more until one has a legal cut.
+
+    Lists in `work.searched` those that vary, and returns how many they are.
+    """
+    lines, deck, on_demand = work.lines, work.deck, work.plugs.list_on_demand
+    n_lines, start = len(deck) if on_demand else 0, begin
+    while start < end:
+        work.line_starts[(lines[start] >> 32) - HEADER] = start
+        start += (lines[start] & LOW_HALF) + 1
+        n_lines += 1
+    n_drawn = n_searched = 0
+    while n_drawn < len(deck) and n_searched < n_lines:
+        if n_drawn >= work.rules.max_features and site.floor > NO_FLOOR:
+            break
+        feature = draw_feature(site, deck, n_drawn)
+        start = work.line_starts[feature]
+        if on_demand:
+            start = end if site.floor > NO_FLOOR else begin
+            rows = rows_in_hand(work, site.count)
+            end = start + int(call(on_demand, work, rows, deck[n_drawn : n_drawn + 1], start))
+        n_drawn += 1
+        # The start may be left over from another node.
+        if begin <= start < end and lines[start] >> 32 == HEADER + feature:
+            work.searched[n_searched] = search_line(work, site, summary, start)
+            n_searched += 1
+    restore_deck(site, deck, n_drawn)
+    return n_searched
+
+
+@kernel
+def search_at_random(
+    work: Workspace, site: Site, summary: Floats, feature: int, line: Ints
+) -> float:
+    """Offer one cut, uniform between the node's lowest and highest value."""
+    cut, gap = work.cuts[feature], site.count + 2 - len(line)
+    n_present = count_below(line, MISSING_RANK) + gap
+    lowest = value_at(work, line, feature, gap, 0)
+    highest = value_at(work, line, feature, gap, n_present - 1)
+    if lowest == highest:  # only missing values differ
+        cut.below, cut.above = highest, math.inf
+        scan(work, site, summary, line, 0, n_present)
+        return 0.0
+    share = draw(site.key, THRESHOLD, feature) * 2.0**-63
+    threshold = lowest * (1.0 - share) + highest * share
+    cut.below = cut.above = threshold = threshold if lowest <= threshold < highest else lowest
+    n_left, most = 1, n_present - 1
+    while n_left < most:
+        middle = (n_left + most) >> 1
+        goes_left = value_at(work, line, feature, gap, middle) <= threshold
+        n_left, most = (middle + 1, most) if goes_left else (n_left, middle)
+    n_missing_left = (site.count - n_present) * (draw(site.key, SIDE, feature) & 1)
+    scan(work, site, summary, line, n_missing_left, n_left)
+    return 0.0
+
+
+@kernel
+def key_at_random(work: Workspace, site: Site, feature: int, rows: Indices, level: int) -> float:
+    return draw(draw(site.key, SIDE, feature), SIDE, level)

@@ -1,0 +1,52 @@
+"""Choosing the kernels that a fit plugs into the builder."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from flatcart._engine.jit.kernels import address_of
+from flatcart._engine.presorted import categories, draws, listing, medians, sweeps
+from flatcart._engine.presorted.workspace import Plugs
+from flatcart._engine.rules.records import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, Rules
+from flatcart._engine.rules.summaries import describer
+
+Kernel = Callable[..., Any] | None
+
+
+def _criterion_kernels(rules: Rules) -> tuple[Kernel, Kernel, Kernel]:
+    """Those that describe a node, prepare it, and sweep a line."""
+    if rules.criterion == ABSOLUTE_ERROR:
+        return medians.describe_medians, medians.prepare_ranks, medians.sweep_medians
+    describe = describer(rules)
+    if rules.n_outputs > 1:
+        return describe, None, sweeps.sweep_buckets
+    if rules.criterion == ENTROPY:
+        if rules.weighted or len(rules.monotonic):
+            return describe, None, sweeps.sweep_buckets
+        return describe, sweeps.prepare_classes, sweeps.sweep_entropy
+    if rules.criterion == GINI and rules.n_classes != 2:
+        return describe, sweeps.prepare_classes, sweeps.sweep_gini
+    sweep = sweeps.sweep_poisson if rules.criterion == POISSON else sweeps.sweep_squares
+    return describe, sweeps.prepare_residuals, sweep
+
+
+@cache
+def _addresses(*kernels: Kernel) -> Plugs:
+    return Plugs(*(address_of(kernel) if kernel else 0 for kernel in kernels))
+
+
+def choose_plugs(rules: Rules, has_categories: bool, on_demand: bool) -> Plugs:
+    key_levels: Kernel = None
+    if has_categories and rules.random_splits:
+        key_levels = draws.key_at_random
+    elif has_categories and rules.criterion == ABSOLUTE_ERROR:
+        key_levels = medians.key_by_median
+    return _addresses(
+        *_criterion_kernels(rules),
+        categories.search_categories if has_categories else None,
+        categories.send_categories if has_categories else None,
+        key_levels,
+        draws.search_at_random if rules.random_splits else None,
+        draws.search_drawn if rules.max_features < len(rules.n_levels) else None,
+        listing.list_on_demand if on_demand else None,
+    )

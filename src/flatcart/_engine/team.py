@@ -1,0 +1,53 @@
+"""The threads of one fit. Plain threads over `nogil` kernels are safe under forks and nesting."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+# Work is counted in cells, each a nanosecond or so.
+_WORTH_SHARING = 100_000
+_DELAYS_CTRL_C = 100_000_000
+
+
+class Team:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.stopped = False
+        self._pool = ThreadPoolExecutor(size, "flatcart")
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, kind: Any, *_: Any) -> None:
+        # After an error or Ctrl-C, threads finish the step in hand without being waited for.
+        self.stopped = True
+        self._pool.shutdown(wait=kind is None, cancel_futures=True)
+
+    def submit(self, task: Callable[..., Result], *arguments: Any) -> "Future[Result]":
+        return self._pool.submit(task, *arguments)
+
+    def map(self, task: Callable[[Any], Result], items: Iterable[Any]) -> Iterable[Result]:
+        return self._pool.map(task, items)
+
+    def share(self, task: Callable[[int, np.ndarray], Result], work: float) -> list[Result]:
+        """Run `task(thread, claims)` on the threads that `work` is worth, this one among them.
+
+        A task takes items with `fetch_add(claims, 1)` until none is left, so that it never matters
+        which thread did what, or whether all of them started.
+        """
+        claims = np.zeros(1, np.int64)
+        joins_in = work < _DELAYS_CTRL_C
+        n_threads = min(self.size, 1 + int(work // _WORTH_SHARING))
+        others = [
+            self._pool.submit(task, thread, claims) for thread in range(int(joins_in), n_threads)
+        ]
+        try:
+            results = [task(0, claims)] if joins_in else []
+            results += [other.result() for other in others if not (joins_in and other.cancel())]
+        finally:
+            claims[0] = 2**62
+        return results
