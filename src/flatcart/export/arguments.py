@@ -1,0 +1,34 @@
+"""Checks of the arguments that several exports and plots share."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flatcart.tree import Tree
+
+
+def fitted_tree(model: Any) -> "Tree":
+    if isinstance(model, type) or not hasattr(model, "_require_fitted"):
+        raise TypeError(
+            f"Expected a fitted flatcart tree, got {type(model).__name__}. "
+            "flatcart.from_sklearn converts a scikit-learn tree."
+        )
+    model._require_fitted()
+    return model.tree_
+
+
+def check_count(name: str, value: object, least: int = 0) -> None:
+    """Accept None, or an integer of at least `least`."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}.")
+
+
+def listed(name: str, values: Iterable[Any], count: int, what: str) -> list[Any]:
+    """`values` as a list, which must have one entry for each of `count` things."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise ValueError(f"{name} must be a list, got {values!r}.")
+    entries = list(values)
+    if len(entries) != count:
+        raise ValueError(f"{name} has {len(entries)} entries, but the model has {count} {what}.")
+    return entries

@@ -1,0 +1,104 @@
+"""What a row's value in one column must be to take an edge, or a whole path."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+from flatcart.export.variables import Variable
+
+
+class Condition(NamedTuple):
+    """A set of values of one column. `str()` words it.
+
+    Attributes
+    ----------
+    column : str
+        The column's name.
+    missing : bool
+        Whether a missing value, or a level not seen in training, meets the condition.
+    lower, upper : float
+        A number meets it when `lower < x <= upper`; an infinite bound is no bound. Dates and
+        durations count in microseconds. Where `lower == upper` only a missing value meets it.
+    levels : tuple or None
+        For a categorical column: the levels that meet it or, if `negated`, those that do not.
+    negated : bool
+    """
+
+    variable: Variable
+    missing: bool
+    lower: float = -inf
+    upper: float = inf
+    codes: frozenset[int] | None = None
+    negated: bool = False
+
+    @property
+    def column(self) -> str:
+        return self.variable.name
+
+    @property
+    def levels(self) -> tuple[Any, ...] | None:
+        if self.codes is None:
+            return None
+        return tuple(self.variable.levels[code] for code in sorted(self.codes))
+
+    def __and__(self, other: "Condition") -> "Condition":
+        """The values that meet both."""
+        missing = self.missing and other.missing
+        if self.codes is None or other.codes is None:
+            lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
+            if lower >= upper:
+                lower = upper = inf
+            return Condition(self.variable, missing, lower, upper)
+        if self.negated:
+            codes = self.codes | other.codes if other.negated else other.codes - self.codes
+        else:
+            codes = self.codes - other.codes if other.negated else self.codes & other.codes
+        return Condition(self.variable, missing, -inf, inf, codes, self.negated and other.negated)
+
+    def __str__(self) -> str:
+        return self.worded(self.variable.name + " ")
+
+    def __repr__(self) -> str:
+        return f"<Condition {self}>"
+
+    def worded(self, subject: str = "", above: str = "> ") -> str:
+        """The condition in words, such as `age <= 30 or missing`. An edge's has no subject."""
+        variable, missing, lower, upper, codes, _ = self
+        is_ = "is " if subject else ""
+        if lower == inf or (codes is not None and not codes and not self.negated):
+            return f"{subject}{is_}missing" if missing else f"{subject}{is_}impossible"
+        if codes is not None:
+            text = subject + self._word_levels(bare=not subject)
+        elif lower == -inf and upper == inf:
+            return f"{subject}{is_}anything" if missing else f"{subject}{is_}not missing"
+        elif variable.kind == "boolean":
+            text = f"{subject}{is_}{upper >= 1}"
+        elif lower == -inf:
+            bound, closed = variable.bound(upper)
+            text = f"{subject}{'<=' if closed else '<'} {bound}"
+        elif upper == inf:
+            bound, closed = variable.bound(lower)
+            text = f"{subject}{above if closed else '>= '}{bound}"
+        else:
+            (low, low_closed), (high, closed) = variable.bound(lower), variable.bound(upper)
+            text = f"{low} {'<' if low_closed else '<='} {subject}{'<=' if closed else '<'} {high}"
+        return text + " or missing" if missing and variable.show_missing else text
+
+    def _word_levels(self, bare: bool) -> str:
+        codes = sorted(self.codes or ())
+        most = self.variable.wording.most_levels
+        shown = codes if most is None or len(codes) <= most else codes[: most - 1]
+        text = ", ".join([_level_text(self.variable.levels[code]) for code in shown])
+        if len(shown) < len(codes):
+            text += f" and {len(codes) - len(shown):,} more"
+        if bare:
+            return f"all but {text}" if self.negated else text
+        if len(codes) == 1:
+            return f"!= {text}" if self.negated else f"= {text}"
+        return f"not in {{{text}}}" if self.negated else f"in {{{text}}}"
+
+
+def _level_text(level: Any) -> str:
+    """A level as it is, or quoted where it could be read as something else."""
+    text = str(level)
+    unclear = text in ("", "missing") or "," in text or text != text.strip()
+    return f'"{text}"' if unclear else text

@@ -1,0 +1,140 @@
+"""The top of the tree as HTML, for notebooks. It has no script, and suits light or dark pages."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from flatcart.export.arguments import check_count
+from flatcart.export.captions import Captions
+from flatcart.export.colours import ACCENT, class_colours, hex_codes
+from flatcart.export.numerals import counted, percent
+from flatcart.export.outputs import Output, model_outputs
+from flatcart.export.variables import Variables, Wording
+from flatcart.export.walk import count_leaves, walk
+
+MAX_NESTING = 200  # browsers flatten elements nested beyond 512
+_OPEN_DEPTH = 3
+_MOST_OUTPUTS = 3
+_MOST_CLASSES = 12
+
+_STYLE = """<style>
+.flatcart{font:13px/1.75 system-ui,sans-serif;overflow-x:auto}
+.flatcart .fc-tree{display:inline-block;min-width:34em}
+.flatcart .fc-row{display:flex;align-items:center;gap:.8em;border-radius:3px}
+.flatcart .fc-row:hover{background:#8882}
+.flatcart summary{cursor:pointer;list-style:none}
+.flatcart summary::-webkit-details-marker{display:none}
+.flatcart .fc-test{flex:1;padding-right:1em}
+.flatcart .fc-test:before{content:"";display:inline-block;width:1.1em;opacity:.6}
+.flatcart summary>.fc-test:before{content:"\\25B8"}
+.flatcart details[open]>summary>.fc-test:before{content:"\\25BE"}
+.flatcart details>details,.flatcart details>div{margin-left:.3em;padding-left:.9em;
+border-left:1px solid #8885;border-radius:0}
+.flatcart .fc-rows{flex:none;width:7.5em;text-align:right;opacity:.7}
+.flatcart .fc-bar{flex:none;display:flex;width:7em;height:.75em;border-radius:2px;overflow:hidden;
+background:#8882}
+.flatcart .fc-says{flex:none;width:12em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
+.flatcart summary>.fc-says,.flatcart small{opacity:.7;font-size:inherit}
+.flatcart .fc-leaf .fc-says b{font-weight:600}
+.flatcart b{font-weight:inherit}
+.flatcart .fc-key{display:inline-block;width:.75em;height:.75em;margin:0 .35em 0 .9em;
+border-radius:2px}
+</style>"""
+
+
+def export_html(
+    model: Any,
+    *,
+    max_depth: int = 5,
+    feature_names: Iterable[Any] | None = None,
+    class_names: Iterable[Any] | None = None,
+) -> str:
+    """Show the top levels as a folding outline. A fitted model shows this in a notebook.
+
+    Parameters
+    ----------
+    model : fitted flatcart estimator
+    max_depth : int, default=5
+        Splits at this depth say how many leaves they hide. At most 200.
+    feature_names, class_names
+        As for `export_text`.
+
+    Returns
+    -------
+    str
+        A fragment of HTML.
+    """
+    check_count("max_depth", max_depth)
+    variables = Variables(model, feature_names, Wording(brief=True, most_levels=6))
+    tree, outputs = variables.tree, model_outputs(model, class_names)
+    steps = list(walk(variables, max_depth))
+    if max(depth for _, depth, _, _ in steps) > MAX_NESTING:
+        raise ValueError(f"HTML cannot nest so deep: pass a max_depth of at most {MAX_NESTING}.")
+
+    captions = Captions(model, outputs, np.array([step[0] for step in steps]), decimals=3)
+    shown = outputs[:_MOST_OUTPUTS]
+    cells = map("".join, zip(*(_output_cells(captions, output) for output in shown), strict=True))
+    parts = [_STYLE, '<div class="flatcart">', _heading(captions, shown), '<div class="fc-tree">']
+    open_depth = 0
+    for (node, depth, condition, split), cell in zip(steps, cells, strict=True):
+        parts.append("</details>" * (open_depth - depth))
+        open_depth = depth
+        test = "all rows" if condition is None else escape(str(condition))
+        if split is not None and depth == max_depth:
+            test += f" <small>… {count_leaves(tree.right, node):,} leaves below</small>"
+        rows = counted(int(tree.n_node_samples[node]), "row", "rows")
+        row = f'<span class="fc-test">{test}</span><span class="fc-rows">{rows}</span>{cell}'
+        if split is None or depth == max_depth:
+            parts.append(f'<div class="fc-row{"" if split else " fc-leaf"}">{row}</div>')
+        else:
+            state = " open" if depth < _OPEN_DEPTH else ""
+            parts.append(f'<details{state}><summary class="fc-row">{row}</summary>')
+            open_depth += 1
+    return "".join([*parts, "</details>" * open_depth, "</div></div>"])
+
+
+def _heading(captions: Captions, shown: list[Output]) -> str:
+    leaves = counted(count_leaves(captions.model.tree_.right, 0), "leaf", "leaves")
+    lines = [f"<strong>{escape(repr(captions.model))}</strong> <small>{leaves}</small>"]
+    for output in shown:
+        names = output.class_texts()
+        keys = [
+            f'<span class="fc-key" style="background:{colour}"></span>{escape(name)}'
+            for name, colour in zip(names[:_MOST_CLASSES], _palette(output), strict=False)
+        ]
+        if len(names) > _MOST_CLASSES:
+            keys.append(f" <small>and {len(names) - _MOST_CLASSES:,} more</small>")
+        lines.append(f"<small>predicts</small> {escape(output.name)}{''.join(keys)}")
+    if hidden := len(captions.outputs) - len(shown):
+        lines.append(f"<small>and {counted(hidden, 'more output', 'more outputs')}</small>")
+    return "".join(f"<div>{line}</div>" for line in lines)
+
+
+def _palette(output: Output) -> list[str]:
+    return [ACCENT] if output.classes is None else hex_codes(class_colours(len(output.classes)))
+
+
+def _output_cells(captions: Captions, output: Output) -> list[str]:
+    """For each node a bar, of the classes' shares or the value's size, and the prediction."""
+    shares = output.values[captions.nodes]
+    if output.classes is None:
+        low, high = min(shares.min(), 0), max(shares.max(), 0)
+        # The bar starts at zero, after an empty stretch where some values are negative.
+        stretches = np.hstack([np.minimum(shares, 0) - low, np.abs(shares)])
+        shares, colours = stretches / (high - low or 1), ["none", ACCENT]
+    else:
+        colours = _palette(output)
+    cells = []
+    for row, text in zip(shares.tolist(), captions.predictions(output), strict=True):
+        bar = "".join(
+            f'<span style="width:{share:.1%};background:{colour}"></span>'
+            for share, colour in zip(row, colours, strict=True)
+            if share >= 0.002
+        )
+        says = f"<b>{escape(text)}</b>"
+        if output.classes is not None:
+            says += f" <small>{escape(percent(max(row)))}</small>"
+        cells.append(f'<span class="fc-bar">{bar}</span><span class="fc-says">{says}</span>')
+    return cells

@@ -1,0 +1,131 @@
+"""The tree as nested dicts that are valid as strict JSON."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from flatcart.export.arguments import check_count
+from flatcart.export.conditions import Condition
+from flatcart.export.outputs import Output, by_output, model_outputs
+from flatcart.export.variables import Variables
+from flatcart.export.walk import walk
+
+# Python's json module recurses, and the interpreter allows 1,000 frames in all.
+MAX_NESTING = 800
+
+
+def export_dict(
+    model: Any,
+    *,
+    max_depth: int | None = None,
+    feature_names: Iterable[Any] | None = None,
+    class_names: Iterable[Any] | None = None,
+) -> dict[str, Any]:
+    """Give the tree as nested dicts of plain values, ready for `json.dumps`.
+
+    Every node has `node`, `samples` and `prediction`, and a classifier's `probabilities` in the
+    order of the root's `classes`; these are dicts by name for several outputs. A split adds
+    `column`, `feature`, `condition` (the left side, in words), `missing` (the side that missing
+    values and unseen levels take), `left`, `right`, and at most one of:
+
+    - `threshold`: values up to it go left. Dates and durations count in microseconds.
+    - `levels`: these go to the side that is not `missing`, and all others to `missing`.
+
+    With neither, every value that is present goes left.
+
+    Parameters
+    ----------
+    model : fitted flatcart estimator
+    max_depth : int, optional
+        Splits at this depth become leaves marked `"truncated": True`.
+    feature_names, class_names
+        As for `export_text`.
+
+    Returns
+    -------
+    dict
+
+    Raises
+    ------
+    ValueError
+        If the dicts would nest more than 800 deep.
+    """
+    check_count("max_depth", max_depth)
+    variables = Variables(model, feature_names)
+    outputs = model_outputs(model, class_names)
+    samples = memoryview(variables.tree.n_node_samples)
+
+    entries: list[dict[str, Any]] = []
+    path: list[dict[str, Any]] = []
+    for node, depth, condition, split in walk(variables, max_depth, rephrase=False):
+        if depth > MAX_NESTING:
+            raise ValueError(
+                f"The tree is too deep for nested dicts: JSON tools fail beyond {MAX_NESTING} "
+                "levels. Pass max_depth, or use export_rules, which is flat."
+            )
+        entry = {"node": node, "samples": samples[node], "prediction": None}
+        if outputs[0].classes is not None:
+            entry["probabilities"] = None
+        entries.append(entry)
+        if condition is not None:
+            parent = path[depth - 1]
+            if "left" in parent:
+                parent["right"] = entry
+            else:
+                _describe_split(parent, condition)
+                parent["left"] = entry
+        if split is not None:
+            path[depth:] = [entry]
+            if depth == max_depth:
+                entry["truncated"] = True
+
+    _add_predictions(entries, outputs)
+    if outputs[0].classes is None:
+        return entries[0]
+    (classes,) = by_output(outputs, [[_plain_classes(output)] for output in outputs])
+    return {"classes": classes, **entries[0]}
+
+
+def _describe_split(entry: dict[str, Any], left: Condition) -> None:
+    variable = left.variable
+    entry["column"] = variable.name
+    entry["feature"] = variable.feature
+    entry["condition"] = str(left)
+    if left.codes is not None:
+        entry["levels"] = [_plain(level) for level in left.levels or ()]
+    elif left.upper != math.inf:
+        entry["threshold"] = left.upper
+    entry["missing"] = "left" if left.missing else "right"
+
+
+def _add_predictions(entries: list[dict[str, Any]], outputs: list[Output]) -> None:
+    nodes = np.array([entry["node"] for entry in entries])
+    if outputs[0].classes is None:
+        fields = {"prediction": [output.predictions(nodes).tolist() for output in outputs]}
+    else:
+        renamed = [
+            output._replace(classes=np.array(_plain_classes(output), dtype=object))
+            for output in outputs
+        ]
+        fields = {
+            "prediction": [output.predictions(nodes).tolist() for output in renamed],
+            "probabilities": [output.values[nodes].tolist() for output in outputs],
+        }
+    for key, columns in fields.items():
+        for entry, value in zip(entries, by_output(outputs, columns), strict=True):
+            entry[key] = value
+
+
+def _plain_classes(output: Output) -> list[Any]:
+    return [] if output.classes is None else [_plain(label) for label in output.classes]
+
+
+def _plain(value: Any) -> Any:
+    """A label as JSON can hold it: itself if it can, and otherwise its text."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if type(value) in (str, bool, int) or (type(value) is float and math.isfinite(value)):
+        return value
+    return str(value)

@@ -1,0 +1,104 @@
+"""Numbers, instants and durations as people read them."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+DAY = 86_400_000_000  # in microseconds
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_BRIEF_DIGITS = 4
+
+
+def full_threshold(threshold: float) -> str:
+    """All the digits of a threshold but for binary noise, as in 0.15000000000000002.
+
+    The tree does not keep the values on either side, so any real rounding could cross one.
+    """
+    text = repr(threshold)
+    if len(text) < 16 or abs(threshold) >= 1e9:
+        return text.removesuffix(".0")
+    step = math.ulp(threshold)
+    # The midpoint of two float32 values ends in zero bits and lies half a float32 step from each.
+    from_float32 = threshold % (step * 2**24) == 0
+    short = f"{threshold:.6g}" if from_float32 else f"{threshold:.12g}"
+    noise = step * (2**28 if from_float32 else 2)
+    return short if abs(float(short) - threshold) < noise else text
+
+
+def brief_threshold(threshold: float) -> str:
+    """As `full_threshold`, but a long tail of digits is cut off, visibly."""
+    text = full_threshold(threshold)
+    mantissa, e, exponent = text.partition("e")
+    if len(mantissa.lstrip("-0.")) <= 8 or len(mantissa.partition(".")[2]) <= 3:
+        return text
+    first_digit = len(mantissa) - len(mantissa.lstrip("-0."))
+    end = max(first_digit + _BRIEF_DIGITS, mantissa.index(".") + 4)
+    return f"{mantissa[:end]}…{e}{exponent}"
+
+
+def rounded(number: float, decimals: int) -> str:
+    """`number` to so many decimals, or to two digits where that would leave fewer."""
+    size = abs(number)
+    if 10.0 ** min(1 - decimals, -1) <= size < 1e16 or size == 0:
+        return f"{number:.{decimals}f}"
+    return f"{number:.2g}" if size < 1 else repr(number)
+
+
+def compact(number: float, decimals: int) -> str:
+    """As `rounded`, without trailing zeros."""
+    text = rounded(number, decimals)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def percent(fraction: float) -> str:
+    """Whole percents, with 0% and 100% kept for none and all."""
+    if 0 < fraction < 0.01 or 0.99 < fraction < 1:
+        return "<1%" if fraction < 0.5 else ">99%"
+    return f"{fraction:.0%}"
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"1 {one}" if count == 1 else f"{count:,} {many}"
+
+
+def microseconds(value: datetime | timedelta) -> int:
+    """An instant or duration as the tree counts it."""
+    if isinstance(value, datetime):
+        value = value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH
+    return value // timedelta(microseconds=1)
+
+
+def date_text(number: float) -> str:
+    return str(np.datetime64(int(number // DAY), "D"))
+
+
+def instant_text(number: float, time_zone: str | None) -> str:
+    whole = math.floor(number)
+    try:
+        instant = (_EPOCH + timedelta(microseconds=whole)).astimezone(_zone(time_zone))
+    except OverflowError:  # before year 1 or after 9999
+        return str(np.datetime64(whole, "us")).replace("T", " ") + ("Z" if time_zone else "")
+    if time_zone is None:
+        instant = instant.replace(tzinfo=None)
+    return instant.isoformat(" ", "auto" if instant.second or instant.microsecond else "minutes")
+
+
+def duration_text(number: float) -> str:
+    whole = math.floor(number)
+    text = str(timedelta(microseconds=abs(whole))).removesuffix(", 0:00:00").replace(",", "")
+    return f"-{text}" if whole < 0 else text
+
+
+def _zone(name: str | None) -> tzinfo:
+    """The named zone, or UTC. The offset is printed, so the instant is right either way."""
+    if name is None:
+        return UTC
+    if offset := re.search(r"[+-]\d\d:\d\d$", name):
+        return datetime.strptime(offset[0], "%z").tzinfo or UTC
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return UTC

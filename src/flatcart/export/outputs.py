@@ -1,0 +1,73 @@
+"""What the nodes predict, under the real names of the outputs and classes."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flatcart.export.arguments import fitted_tree, listed
+
+
+class Output(NamedTuple):
+    """One target of the model."""
+
+    name: str
+    values: np.ndarray  # (nodes, classes) of fractions, or (nodes, 1) for regression
+    classes: np.ndarray | None
+
+    def predictions(self, nodes: Any = slice(None)) -> np.ndarray:
+        values = self.values[nodes]
+        return values[:, 0] if self.classes is None else self.classes[values.argmax(axis=1)]
+
+    def class_texts(self) -> list[str]:
+        return [] if self.classes is None else [str(label) for label in self.classes]
+
+
+def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -> list[Output]:
+    """The model's outputs. For several, `class_names` is a list of lists."""
+    value = fitted_tree(model).value
+    count = value.shape[1]
+    names = model.schema_.output_names or (
+        ["y"] if count == 1 else [f"y[{index}]" for index in range(count)]
+    )
+    if not hasattr(model, "classes_"):
+        return [Output(name, value[:, index], None) for index, name in enumerate(names)]
+
+    classes = [model.classes_] if count == 1 else model.classes_
+    if class_names is not None and not isinstance(class_names, bool | np.bool_):
+        given = (
+            [class_names] if count == 1 else listed("class_names", class_names, count, "outputs")
+        )
+        classes = [
+            np.fromiter(listed("class_names", new, len(old), "classes"), dtype=object)
+            for new, old in zip(given, classes, strict=True)
+        ]
+    return [
+        Output(name, value[:, index, : len(labels)], labels)
+        for index, (name, labels) in enumerate(zip(names, classes, strict=True))
+    ]
+
+
+def choose_output(outputs: list[Output], output: int | str | None) -> Output:
+    """The output with that name or position."""
+    names = [candidate.name for candidate in outputs]
+    if output is None and len(outputs) == 1:
+        return outputs[0]
+    if isinstance(output, str) and output in names:
+        return outputs[names.index(output)]
+    if isinstance(output, int | np.integer) and 0 <= output < len(outputs):
+        return outputs[output]
+    raise ValueError(f"output must be one of {names} or its position, got {output!r}.")
+
+
+def python_values(array: np.ndarray) -> list[Any]:
+    """As `tolist`, which would turn dates in nanoseconds into integers."""
+    return list(array) if array.dtype.kind in "mM" else array.tolist()
+
+
+def by_output(outputs: list[Output], columns: list[list[Any]]) -> list[Any]:
+    """One entry a node: the only output's, or a dict of each output's by name."""
+    if len(outputs) == 1:
+        return columns[0]
+    names = [output.name for output in outputs]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

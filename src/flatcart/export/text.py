@@ -1,0 +1,121 @@
+"""The tree as indented text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from flatcart._engine.problem import LEAF
+from flatcart.export.arguments import check_count
+from flatcart.export.numerals import rounded
+from flatcart.export.outputs import Output, model_outputs
+from flatcart.export.variables import Variables, Wording
+from flatcart.export.walk import walk
+
+# Control characters in a name would break the layout, so they are shown as escapes.
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), 0x7F, 0x85, 0x2028, 0x2029)}
+
+
+def export_text(
+    decision_tree: Any,
+    *,
+    feature_names: Iterable[Any] | None = None,
+    class_names: Iterable[Any] | None = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int | None = None,
+    show_weights: bool = False,
+    show_missing: bool | None = None,
+) -> str:
+    """Write the tree as indented text, in scikit-learn's layout.
+
+    Parameters
+    ----------
+    decision_tree : fitted flatcart estimator
+    feature_names : list of str, optional
+        By default the training frame's column names, or `feature_0`, `feature_1`...
+    class_names : list of str, optional
+        In the order of `classes_`; a list of lists for several outputs.
+    max_depth : int or None, default=10
+        Splits below this depth are marked as truncated. None writes them all.
+    spacing : int, default=3
+        The width of an indent.
+    decimals : int, optional
+        Round to this many decimals, or more where small or close numbers need them. By default
+        thresholds are written in full, and values to two decimals.
+    show_weights : bool, default=False
+        Add each class's weight to a classifier's leaves.
+    show_missing : bool, optional
+        Whether to say which side missing values take. By default this is said for the columns
+        that had gaps in training.
+
+    Returns
+    -------
+    str
+    """
+    check_count("max_depth", max_depth)
+    check_count("spacing", spacing, least=1)
+    check_count("decimals", decimals)
+    wording = Wording(decimals, two_decimals=True, show_missing=show_missing)
+    variables = Variables(decision_tree, feature_names, wording, unnamed="feature_{}")
+    tree, outputs = variables.tree, model_outputs(decision_tree, class_names)
+
+    indent, branch = "|" + " " * spacing, "|" + "-" * spacing + " "
+    last_depth = None if max_depth is None else max_depth + 1
+    margins = [branch]
+    lines: list[str] = []
+    leaves, leaf_lines = [], []
+    for node, depth, condition, split in walk(variables, last_depth):
+        if condition is not None:
+            text = condition.worded(condition[0].name + " ", ">  ")
+            lines.append(margins[depth - 1] + (text if text.isprintable() else escaped(text)))
+            if depth == len(margins):
+                margins.append(indent * depth + branch)
+        if split is None:
+            leaves.append(node)
+            leaf_lines.append(len(lines))
+            lines.append(margins[depth])
+        elif depth == last_depth:
+            lines.append(f"{margins[depth]}truncated branch of depth {_levels(tree, node)}")
+
+    weights = tree.weighted_n_node_samples[leaves] if show_weights else None
+    texts = _leaf_texts(outputs, leaves, weights, 2 if decimals is None else decimals)
+    for line, text in zip(leaf_lines, texts, strict=True):
+        lines[line] += text
+    return "\n".join([*lines, ""])
+
+
+def escaped(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def _levels(tree: Any, node: int) -> int:
+    """How many levels of nodes the subtree has."""
+    left, right = memoryview(tree.left), memoryview(tree.right)
+    count, level = 0, [node]
+    while level:
+        count += 1
+        level = [child for at in level if left[at] != LEAF for child in (left[at], right[at])]
+    return count
+
+
+def _leaf_texts(
+    outputs: list[Output], leaves: list[int], weights: np.ndarray | None, decimals: int
+) -> list[str]:
+    columns = []
+    for output in outputs:
+        values = output.values[leaves]
+        title = f"{escaped(output.name)}: " if len(outputs) > 1 else ""
+        if output.classes is None:
+            texts = [rounded(value, decimals) for value in values[:, 0].tolist()]
+            form = "{}" if title else "value: [{}]"
+            columns.append([title + form.format(text) for text in texts])
+            continue
+        names = [(title or "class: ") + escaped(name) for name in output.class_texts()]
+        texts = [names[code] for code in values.argmax(axis=1).tolist()]
+        if weights is not None:
+            form = "weights: [" + ", ".join([f"%.{decimals}f"] * len(names)) + "] %s"
+            rows = (values * weights[:, None]).tolist()
+            texts = [form % (*row, text) for row, text in zip(rows, texts, strict=True)]
+        columns.append(texts)
+    return [", ".join(parts) for parts in zip(*columns, strict=True)]

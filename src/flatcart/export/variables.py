@@ -1,0 +1,124 @@
+"""The model's columns under their display names, and how their values are worded."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flatcart.export import numerals
+from flatcart.export.arguments import fitted_tree, listed
+from flatcart.schema import Column
+
+
+class Wording(NamedTuple):
+    """How one format words conditions. The default loses nothing."""
+
+    decimals: int | None = None  # round thresholds to this many
+    two_decimals: bool = False  # 0.8 as 0.80, as scikit-learn's text has it
+    brief: bool = False  # cut off long tails of digits
+    most_levels: int | None = None  # list no more than this many
+    show_missing: bool | None = None  # None: for the columns that had gaps in training
+
+
+class Variable:
+    """One column of the training table."""
+
+    def __init__(
+        self, feature: int, name: str, column: Column, show_missing: bool, wording: Wording
+    ) -> None:
+        self.feature = feature
+        self.name = name
+        self.kind = column.kind
+        self.levels = column.levels
+        self.time_zone = column.time_zone
+        self.show_missing = show_missing
+        self.wording = wording
+        self.decimals = wording.decimals
+        self._bounds: dict[float, tuple[str, bool]] = {}
+
+    def bound(self, threshold: float) -> tuple[str, bool]:
+        """The threshold's text, and whether the value so written itself goes left.
+
+        It does not where 5.449999999999999 is written 5.45; the test then reads `< 5.45`.
+        """
+        known = self._bounds.get(threshold)
+        if known is None:
+            known = self._bounds[threshold] = self._word_bound(threshold)
+        return known
+
+    def _word_bound(self, threshold: float) -> tuple[str, bool]:
+        if self.kind != "number":
+            return self.value_text(threshold), True
+        if self.decimals is not None:
+            return numerals.rounded(threshold, self.decimals), True
+        if self.wording.brief:
+            text = numerals.brief_threshold(threshold)
+        else:
+            text = numerals.full_threshold(threshold)
+        if len(text) > 15 or "…" in text:
+            return text, True
+        if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
+            text = f"{threshold:.2f}"
+        return text, float(text) <= threshold
+
+    def value_text(self, number: float) -> str:
+        """The value that the tree knows as `number`."""
+        if math.isnan(number):
+            return "missing"
+        if self.kind == "category":
+            return str(self.levels[int(number)])
+        if self.kind == "boolean":
+            return str(bool(number))
+        if self.kind == "number" or abs(number) >= 2**63:
+            return repr(number).removesuffix(".0")
+        if self.kind == "date":
+            return numerals.date_text(number)
+        if self.kind == "datetime":
+            return numerals.instant_text(number, self.time_zone)
+        return numerals.duration_text(number)
+
+
+class Variables(dict[int, Variable]):
+    """Each feature's `Variable`, made on first use: a wide table's tree uses few of them."""
+
+    def __init__(
+        self,
+        model: Any,
+        feature_names: Iterable[Any] | None = None,
+        wording: Wording = Wording(),  # noqa: B008 (immutable)
+        unnamed: str = "x[{}]",
+    ) -> None:
+        self.tree = fitted_tree(model)
+        self.schema = model.schema_
+        self.wording = wording
+        self.unnamed = unnamed
+        self.names = self.schema.names
+        if feature_names is not None:
+            self.names = listed("feature_names", feature_names, self.schema.n_features, "features")
+        self._with_gaps = set(np.unique(self.tree.feature[self.tree.missing_seen != 0]).tolist())
+
+    def name(self, feature: int) -> str:
+        return self.unnamed.format(feature) if self.names is None else str(self.names[feature])
+
+    def __missing__(self, feature: int) -> Variable:
+        show_missing = self.wording.show_missing
+        if show_missing is None:
+            show_missing = feature in self._with_gaps
+        column = self.schema.column(feature)
+        variable = Variable(feature, self.name(feature), column, show_missing, self.wording)
+        if variable.decimals is not None and variable.kind == "number":
+            variable.decimals = self._distinguishing_decimals(feature, variable.decimals)
+        self[feature] = variable
+        return variable
+
+    def _distinguishing_decimals(self, feature: int, decimals: int) -> int:
+        """More decimals than asked for where a split and its child's would read the same."""
+        tree = self.tree
+        splits = np.flatnonzero((tree.feature == feature) & np.isfinite(tree.threshold))
+        parents = np.concatenate([splits, splits])
+        children = np.concatenate([tree.left[splits], tree.right[splits]])
+        alike = tree.feature[children] == feature
+        gaps = np.abs(tree.threshold[parents[alike]] - tree.threshold[children[alike]])
+        smallest = gaps[gaps > 0].min(initial=1.0)
+        return decimals if smallest >= 1 else max(decimals, math.ceil(-math.log10(smallest)))
