@@ -1,3 +1,70 @@
 """Exact CART decision trees, faster than approximate ones."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+
+if TYPE_CHECKING:
+    from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+    from flatcart.export import (
+        explain,
+        export_dict,
+        export_graphviz,
+        export_onnx,
+        export_rules,
+        export_sql,
+        export_text,
+    )
+    from flatcart.interop import from_sklearn, to_sklearn
+    from flatcart.persistence import load, save
+    from flatcart.plot import plot_decision_boundary, plot_importances, plot_pruning, plot_tree
+    from flatcart.startup import warmup
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeClassifierCV",
+    "DecisionTreeRegressor",
+    "DecisionTreeRegressorCV",
+    "explain",
+    "export_dict",
+    "export_graphviz",
+    "export_onnx",
+    "export_rules",
+    "export_sql",
+    "export_text",
+    "from_sklearn",
+    "load",
+    "plot_decision_boundary",
+    "plot_importances",
+    "plot_pruning",
+    "plot_tree",
+    "save",
+    "to_sklearn",
+    "warmup",
+]
+
+# Modules are imported when a name that starts so is first used, which keeps start-up short.
+_MODULE_BY_PREFIX = {
+    "cross_validation": ("DecisionTree",),
+    "export": ("export_", "explain"),
+    "interop": ("from_sklearn", "to_sklearn"),
+    "persistence": ("save", "load"),
+    "plot": ("plot_",),
+    "startup": ("warmup",),
+}
+
+if not TYPE_CHECKING:  # type checkers would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        for module, prefixes in _MODULE_BY_PREFIX.items():
+            if name in __all__ and name.startswith(prefixes):
+                globals()[name] = getattr(import_module(f"flatcart.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'flatcart' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

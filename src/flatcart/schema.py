@@ -1,6 +1,7 @@
 """What a model remembers of its training table, so that numbers can be read back as values."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 Kind = Literal["number", "boolean", "category", "date", "datetime", "duration"]
@@ -19,6 +20,14 @@ class Column:
     levels: tuple[Any, ...] = ()
     time_zone: str | None = None
 
+    @cached_property
+    def code_of(self) -> dict[Any, int]:
+        """The position of each level."""
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.kind, self.levels, self.time_zone)  # without the cache
+
 
 NUMBER = Column()
 
@@ -34,3 +43,7 @@ class Schema:
 
     def column(self, feature: int) -> Column:
         return self.encoded.get(feature, NUMBER)
+
+    def describe(self, feature: int) -> str:
+        """The feature as a message names it."""
+        return f"column {self.names[feature]!r}" if self.names else f"column {feature}"

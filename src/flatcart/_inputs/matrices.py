@@ -1,0 +1,97 @@
+"""Arrays and sparse matrices, in the forms that the engine reads."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from flatcart._engine.problem import SparseRows
+from flatcart._inputs.limits import check_limit
+
+ENGINE_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Like `np.asarray`, but masked cells are missing and numbers beside text stay numbers."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
+        return _unmask(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length: {error}") from None
+    if array.dtype.kind in "US" and isinstance(values, (list, tuple)):
+        cells = np.array(values, dtype=object)
+        if len(set(map(type, cells.flat))) > 1:
+            return cells
+    return array
+
+
+def _unmask(values: Any) -> np.ndarray:
+    cells = np.asarray(values.data)
+    if not np.ma.is_masked(values):
+        return cells
+    if cells.dtype.kind in "biufmM":
+        gap = np.array("NaT", cells.dtype) if cells.dtype.kind in "mM" else np.nan
+        return np.where(values.mask, gap, cells)
+    return np.where(values.mask, np.array(None), cells.astype(object))
+
+
+def check_two_dimensional(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a 2D array of rows and features, but its shape is {shape}. Reshape your "
+            "data with X.reshape(-1, 1) for a single feature or X.reshape(1, -1) for a single row."
+        )
+
+
+def engine_numbers(array: np.ndarray) -> np.ndarray:
+    """A real-valued array in a dtype and alignment that kernels read: itself where possible."""
+    if array.dtype in ENGINE_DTYPES and array.flags.aligned:
+        return array
+    native = array.dtype.newbyteorder("=")
+    if native in ENGINE_DTYPES:
+        return array.astype(native)
+    return array.astype(np.float32 if native.itemsize < 4 else np.float64)
+
+
+def is_sparse(X: Any) -> bool:
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return scipy_sparse is not None and scipy_sparse.issparse(X)
+
+
+def sparse_rows(X: Any) -> SparseRows:
+    check_two_dimensional(X.shape)
+    check_limit(X.shape[0], "rows", "Sparse X")
+    check_limit(X.shape[1], "features", "X")
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported in X.")
+    if X.format in ("csr", "csc"):
+        _check_compressed(X)
+    rows = X.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return SparseRows(
+        np.ascontiguousarray(rows.data[: rows.nnz], np.float64),
+        np.ascontiguousarray(rows.indices[: rows.nnz], np.int32),
+        np.ascontiguousarray(rows.indptr, np.int64),
+        (int(X.shape[0]), int(X.shape[1])),
+    )
+
+
+def _check_compressed(X: Any) -> None:
+    """SciPy lets index arrays hold anything, and neither its kernels nor ours check them."""
+    n_major, n_minor = X.shape if X.format == "csr" else X.shape[::-1]
+    starts = X.indptr
+    if (
+        len(starts) != n_major + 1
+        or starts[0] != 0
+        or starts[-1] > min(len(X.indices), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError("Sparse X is malformed: its indptr does not match its shape and data.")
+    indices = X.indices[: starts[-1]]
+    if len(indices) and (indices.min() < 0 or indices.max() >= n_minor):
+        raise ValueError("Sparse X is malformed: it has indices outside its shape.")

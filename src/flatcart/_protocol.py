@@ -1,0 +1,123 @@
+"""What scikit-learn asks of an estimator, given without importing it."""
+
+import copy
+import inspect
+import reprlib
+import sys
+from functools import cache
+from typing import Any, ClassVar, Self
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A model was used before `fit`."""
+
+
+def not_fitted(model: object) -> Exception:
+    """scikit-learn's error where it is loaded, since only then can a caller be catching it."""
+    error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", NotFittedError)
+    return error(f"This {type(model).__name__} is not fitted yet. Call 'fit' before using it.")
+
+
+class Bunch(dict[str, Any]):
+    """A dict whose keys are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    parameters = inspect.signature(cls).parameters
+    return {name: parameters[name].default for name in sorted(parameters)}
+
+
+class Estimator:
+    """Parameters, tags and metadata routing. The parameters are those of `__init__`."""
+
+    _estimator_type: ClassVar[str]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name. `deep` has no effect, as none is an estimator."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters and return the estimator. Their values are checked by `fit`."""
+        valid = _defaults(type(self))
+        for name in params:
+            if name not in valid:
+                raise ValueError(
+                    f"Invalid parameter {name!r} for estimator {type(self).__name__}. "
+                    f"Valid parameters are: {list(valid)}."
+                )
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        short = reprlib.Repr()
+        short.maxlist = short.maxtuple = short.maxdict = 20
+        short.maxstring = short.maxother = 120
+        defaults = _defaults(type(self))
+        changed = (
+            f"{name}={short.repr(value)}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(defaults[name])
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        classifies = self._estimator_type == "classifier"
+        return Tags(
+            estimator_type=self._estimator_type,
+            target_tags=TargetTags(required=True, multi_output=True),
+            classifier_tags=ClassifierTags(multi_label=True) if classifies else None,
+            regressor_tags=None if classifies else RegressorTags(),
+            input_tags=InputTags(sparse=True, allow_nan=True),
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata that `fit` and `score` ask of a scikit-learn meta-estimator."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):
+            return copy.deepcopy(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            for name in self._metadata_names(method):
+                getattr(request, method).add_request(param=name, alias=None)
+        return request
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Ask meta-estimators to route metadata to `fit`, as in `sample_weight=True`."""
+        return self._set_request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask meta-estimators to route metadata to `score`, as in `sample_weight=True`."""
+        return self._set_request("score", requests)
+
+    def _metadata_names(self, method: str) -> list[str]:
+        names = inspect.signature(getattr(self, method)).parameters
+        return [name for name in names if name not in ("X", "y", "check_input")]
+
+    def _set_request(self, method: str, requests: dict[str, Any]) -> Self:
+        from sklearn import get_config
+        from sklearn.utils.metadata_routing import UNCHANGED
+
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "This method is only available when metadata routing is enabled. "
+                "Call sklearn.set_config(enable_metadata_routing=True) first."
+            )
+        routing = self.get_metadata_routing()
+        for name, alias in requests.items():
+            if name not in self._metadata_names(method):
+                raise TypeError(f"{method} takes no metadata named {name!r}.")
+            if alias != UNCHANGED:
+                getattr(routing, method).add_request(param=name, alias=alias)
+        self._metadata_request: Any = routing  # the attribute that `clone` copies
+        return self
