@@ -14,7 +14,7 @@ from numba import prange, types, uint64
 from numba.extending import register_jitable
 
 from flatcart._engine.predict.intrinsics import as_float, copy_bytes, prefetch, stack_array
-from flatcart._engine.predict.packing import (
+from flatcart._engine.predict.layout import (
     BOUND,
     CHILDREN,
     FEATURE,
@@ -24,8 +24,10 @@ from flatcart._engine.predict.packing import (
     PackedTree,
     word_of,
 )
+from flatcart._engine.predict.packing import has_tiles
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, writes
+from flatcart._engine.predict.tiles import LEVELS, descend
 
 BLOCK = 64
 _LANES = 8
@@ -39,10 +41,13 @@ class Variant(NamedTuple):
     layout: str  # "C", which saves a multiplication each step, or "A" for any strides
     categorical: bool
 
-    @classmethod
-    def of(cls, X: np.ndarray, tree: PackedTree) -> "Variant":
-        categorical = tree.sets is not None
-        return cls(X.dtype, "C" if X.flags.c_contiguous and not categorical else "A", categorical)
+
+def variant_for(X: np.ndarray, tree: PackedTree) -> tuple[Variant, PackedTree]:
+    """The kernel that serves `X`, and the parts of the tree that it takes."""
+    if tree.sets is None and X.flags.c_contiguous:
+        return Variant(X.dtype, "C", False), tree
+    untiled = PackedTree(tree.words, tree.sets, None, 0, tree.sweep, tree.depth)
+    return Variant(X.dtype, "A", tree.sets is not None), untiled
 
 
 @register_jitable(_nrt=False, no_cfunc_wrapper=True)
@@ -72,7 +77,8 @@ def _sweep(
     X: np.ndarray, row: int, words: np.ndarray, sets: Any, sweep: int, nodes: np.ndarray, at: int
 ) -> None:
     """Take eight rows down the top levels. Only separate variables stay in registers."""
-    a = b = c = d = e = f = g = h = uint64(0)
+    a, b, c, d = nodes[at], nodes[at + 1], nodes[at + 2], nodes[at + 3]
+    e, f, g, h = nodes[at + 4], nodes[at + 5], nodes[at + 6], nodes[at + 7]
     for _ in range(sweep):
         a = _step(X, row, words, sets, a)
         b = _step(X, row + 1, words, sets, b)
@@ -98,15 +104,15 @@ def _finish(
     while n_active:
         n_left = 0
         for index in range(n_active):
-            row = active[uint64(index)]
-            node = uint64(nodes[uint64(row)])
+            row = np.int64(active[uint64(index)])
+            node = nodes[uint64(row)]
             active[uint64(n_left)] = row
             n_left += words[node + CHILDREN] != node
         n_active = n_left
         for _ in range(_ROUND):
             for index in range(n_active):
-                row = active[uint64(index)]
-                node = _step(X, first + row, words, sets, uint64(nodes[uint64(row)]))
+                row = np.int64(active[uint64(index)])
+                node = _step(X, first + row, words, sets, nodes[uint64(row)])
                 nodes[uint64(row)] = node
                 prefetch(words, np.int64(node) * words.itemsize)
 
@@ -116,7 +122,7 @@ def _copy_entries(
     words: np.ndarray, nodes: np.ndarray, table: np.ndarray, out: np.ndarray, first: int, width: int
 ) -> None:
     for row in range(BLOCK):
-        leaf = np.int64(words[uint64(nodes[row]) + BOUND])
+        leaf = np.int64(words[nodes[row] + BOUND])
         copy_bytes(table, leaf * width, out, (first + row) * width, width)
 
 
@@ -138,6 +144,8 @@ def _walk(
     stop: int,
     words: np.ndarray,
     sets: np.ndarray | None,
+    tiles: np.ndarray | None,
+    n_hops: int,
     sweep: int,
     depth: int,
     table: np.ndarray,
@@ -145,14 +153,25 @@ def _walk(
     width: int,
 ) -> None:
     nodes, active = stack_array(BLOCK), stack_array(BLOCK)
-    n_lines, line_step = _lookahead(X, sweep)
+    n_lines, line_step = _lookahead(X, sweep) if n_hops == 0 else (0, 0)
+    tiled = n_hops * LEVELS
     for first in range(start, stop, BLOCK):
         if first > stop - BLOCK:
             first = stop - BLOCK  # the last block overlaps the one before
-        for at in range(0, BLOCK, _LANES):
-            for line in range(n_lines):
-                prefetch(X, (first + at + BLOCK) * X.strides[0] + line * line_step)
-            _sweep(X, first + at, words, sets, sweep, nodes, at)
+        if tiles is not None and n_hops > 0:
+            for row in range(BLOCK):
+                ahead = (first + row + BLOCK) * X.strides[0]
+                prefetch(X, ahead)
+                prefetch(X, ahead + 64)
+                nodes[row] = descend(X, first + row, tiles, n_hops)
+        else:
+            for row in range(BLOCK):
+                nodes[row] = 0
+        if tiled < sweep:
+            for at in range(0, BLOCK, _LANES):
+                for line in range(n_lines):
+                    prefetch(X, (first + at + BLOCK) * X.strides[0] + line * line_step)
+                _sweep(X, first + at, words, sets, sweep - tiled, nodes, at)
         if sweep < depth:
             _finish(X, first, words, sets, nodes, active)
         if width == 8:
@@ -167,6 +186,8 @@ def _walk_shares(
     X: np.ndarray,
     words: np.ndarray,
     sets: np.ndarray | None,
+    tiles: np.ndarray | None,
+    n_hops: int,
     sweep: int,
     depth: int,
     table: np.ndarray,
@@ -179,7 +200,7 @@ def _walk_shares(
     for share in prange(n_shares):
         start = np.int64(share) * n_rows // n_shares
         stop = (np.int64(share) + 1) * n_rows // n_shares
-        _walk(X, start, stop, words, sets, sweep, depth, table, out, width)
+        _walk(X, start, stop, words, sets, tiles, n_hops, sweep, depth, table, out, width)
 
 
 @cache
@@ -187,7 +208,9 @@ def walk_kernel(variant: Variant, parallel: bool) -> Callable[..., Any]:
     """The `prange` kernel, or its serial twin, which never touches Numba's threading layer."""
     dtype, layout, categorical = variant
     count = types.int64
-    tree = (reads(word_of(dtype)), reads(np.int32) if categorical else types.none, count, count)
+    sets = reads(np.int32) if categorical else types.none
+    tiles = reads(np.uint32) if layout == "C" and has_tiles(dtype, categorical) else types.none
+    tree = (reads(word_of(dtype)), sets, tiles, count, count, count)
     rows = matrix(dtype).copy(layout=layout)
     arguments = (rows, *tree, reads(np.uint8), writes(np.uint8), count, count)
     name = f"{dtype.name}_{layout}_{categorical}_{parallel}"

@@ -55,8 +55,8 @@ def as_float(typing_context: Any, word: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def stack_array(typing_context: Any, length: Any) -> Any:
-    """An int64 array of constant length that lasts until the calling function returns."""
-    array_type = types.Array(types.int64, 1, "C")
+    """A uint64 array of constant length that lasts until the calling function returns."""
+    array_type = types.Array(types.uint64, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         size = length.literal_value

@@ -1,59 +1,50 @@
-"""A copy of the tree laid out for a walk without branches.
-
-Nodes are made of words as wide as X's floats, and siblings are interleaved:
-
-    bound bound | sign sign | feature feature | children children | (start start | limit limit)
-
-A node is addressed by the position of its first word, so its sibling is one further. The first
-sibling is the one that takes missing values, and one step is
-
-    node = children + (x * sign >= bound)
-
-where NaN compares false. Missing on the left gives `x >= the next float above the threshold`, and
-missing on the right `-x >= -threshold`. A leaf has a NaN sign and is its own child, so rows wait
-there; its `bound` holds its number in the original tree.
-
-Only trees with categorical splits have the last two fields. Such a split has a NaN sign too. Its
-codes below `limit` are a bit set that begins at word `start` of `sets`. Where that would dwarf the
-list of levels, `limit` is negative, and the list is there instead, with its length in `bound`.
-"""
+"""Builds the packed tree that `layout` describes."""
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import types, uint64
 
+from flatcart._engine.predict import tiles
+from flatcart._engine.predict.layout import (
+    BOUND,
+    CHILDREN,
+    FEATURE,
+    LIMIT,
+    SIGN,
+    START,
+    PackedTree,
+    word_of,
+)
 from flatcart._engine.predict.plain import SPLITS, splits_of
 from flatcart._engine.predict.signatures import compiled, writes
 from flatcart._engine.problem import TreeArrays
 
-BOUND, SIGN, FEATURE, CHILDREN, START, LIMIT = (np.uint64(2 * field) for field in range(6))
-MAX_SIZE = 2**28  # nodes and levels together, so that 32 bits address every word
 _CACHE_LINE = 64
 
 
-class PackedTree(NamedTuple):
-    words: np.ndarray
-    sets: np.ndarray | None  # int32; begins with an empty bit set for the nodes that have none
-    sweep: int  # the levels that all rows descend before any is checked for having arrived
-    depth: int
+def has_tiles(dtype: np.dtype, categorical: bool) -> bool:
+    return dtype == np.float32 and not categorical and tiles.supported()
 
 
-def word_of(dtype: np.dtype) -> np.dtype:
-    return np.dtype(f"u{dtype.itemsize}")
-
-
-def pack(tree: TreeArrays, dtype: np.dtype) -> PackedTree:
+def pack(tree: TreeArrays, n_features: int, dtype: np.dtype) -> PackedTree:
     """Pack `tree` for rows of float32 or float64."""
-    n_nodes = len(tree.feature)
-    pair_size = 12 if len(tree.levels) else 8
+    n_nodes, categorical = len(tree.feature), len(tree.levels) > 0
+    pair_size = 12 if categorical else 8
     words = _aligned_zeros((n_nodes + 1) // 2 * pair_size, word_of(dtype))
     position, depth = np.zeros((2, n_nodes), np.int64)
     pack_kernel(dtype)(splits_of(tree), pair_size, words, words.view(dtype), position, depth)
-    sets = _pack_levels(tree, words, position) if len(tree.levels) else None
-    return PackedTree(words, sets, *_sweep_and_depth(tree, depth))
+    sets = _pack_levels(tree, words, position) if categorical else None
+    sweep, deepest = _sweep_and_depth(tree, depth)
+    if not has_tiles(dtype, categorical):
+        return PackedTree(words, sets, None, 0, sweep, deepest)
+    n_hops = tiles.count_hops(n_features, sweep)
+    top = tiles.cut_tiles(words, n_hops)
+    aligned = _aligned_zeros(top.size, top.dtype)
+    aligned[:] = top
+    return PackedTree(words, sets, aligned, n_hops, sweep, deepest)
 
 
 def _aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:

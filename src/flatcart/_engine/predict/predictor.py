@@ -7,6 +7,7 @@ import numpy as np
 
 from flatcart._engine.cores import allowed_threads
 from flatcart._engine.predict import blocked, packing, paths, plain, threads
+from flatcart._engine.predict.layout import MAX_SIZE, PackedTree
 from flatcart._engine.problem import SparseRows, TreeArrays
 
 _FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
@@ -26,7 +27,7 @@ class Predictor:
         self._tree = tree
         self._n_features = n_features
         self._splits = plain.splits_of(tree)
-        self._packed: dict[np.dtype, packing.PackedTree] = {}
+        self._packed: dict[np.dtype, PackedTree] = {}
         self._numbers: np.ndarray | None = None
         self._rows_seen = 0
 
@@ -93,7 +94,8 @@ class Predictor:
         if packed is None:
             table.take(self._plain_leaves(X), 0, out, "clip")
             return
-        variant, width = blocked.Variant.of(X, packed), table.nbytes // len(table)
+        variant, packed = blocked.variant_for(X, packed)
+        width = table.nbytes // len(table)
         work = len(X) * min(packed.sweep + 1, _WORK_TO_WAKE // blocked.BLOCK)
         n_shares = _count_shares(work // _WORK_TO_WAKE, n_threads)
         if n_shares > 1 and threads.prange_is_safe():
@@ -108,14 +110,14 @@ class Predictor:
 
         threads.run_shares(task, len(X), _count_shares(work // _WORK_TO_START, n_shares))
 
-    def _packed_for(self, X: np.ndarray) -> packing.PackedTree | None:
+    def _packed_for(self, X: np.ndarray) -> PackedTree | None:
         if len(X) < blocked.BLOCK:
             return None
         if X.dtype not in self._packed:
             size = len(self._tree.feature) + len(self._tree.levels)
-            if size > packing.MAX_SIZE or self._rows_seen < _ROWS_BEFORE_PACKING + size // 16:
+            if size > MAX_SIZE or self._rows_seen < _ROWS_BEFORE_PACKING + size // 16:
                 return None
-            self._packed[X.dtype] = packing.pack(self._tree, X.dtype)
+            self._packed[X.dtype] = packing.pack(self._tree, self._n_features, X.dtype)
         return self._packed[X.dtype]
 
 
