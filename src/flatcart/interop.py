@@ -1,0 +1,261 @@
+"""Convert fitted trees from and to scikit-learn 1.9 and 1.10."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from flatcart._base import BaseDecisionTree
+from flatcart._engine.problem import LEAF, TreeArrays
+from flatcart._inputs.columns import plain_labels
+from flatcart._inputs.features import count_levels
+from flatcart._optional import require
+from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.schema import Column, Schema
+from flatcart.tree import Tree
+
+# scikit-learn's `split_kind`, and the size of its sets of levels.
+_LEAF, _NUMERIC, _BITSET, _HASH = -1, 0, 1, 2
+_BITSET_LEVELS = 256
+_SAME_FIELDS = ("feature", "impurity", "n_node_samples", "weighted_n_node_samples")
+
+
+def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    """Turn a fitted scikit-learn tree into a flatcart model that predicts exactly as it does.
+
+    scikit-learn rounds X to float32 before it compares. Each threshold is therefore moved to the
+    last float64 that rounds to its left. Nodes are renumbered in preorder, which changes the
+    numbers only of a tree grown with `max_leaf_nodes`.
+
+    Parameters
+    ----------
+    tree : sklearn.tree.DecisionTreeClassifier or sklearn.tree.DecisionTreeRegressor
+        A fitted tree. It is not changed, and shares nothing with the result.
+
+    Returns
+    -------
+    DecisionTreeClassifier or DecisionTreeRegressor
+    """
+    trees = require("sklearn.tree", "sklearn")
+    if not isinstance(tree, (trees.DecisionTreeClassifier, trees.DecisionTreeRegressor)):
+        raise TypeError(f"from_sklearn takes a scikit-learn decision tree, not {type(tree)}.")
+    require("sklearn.utils.validation", "sklearn").check_is_fitted(tree)
+    classifies = isinstance(tree, trees.DecisionTreeClassifier)
+    model = DecisionTreeClassifier() if classifies else DecisionTreeRegressor()
+    _copy_parameters(tree, model)
+    schema = _read_schema(tree)
+    # Declared levels are matched by label alone, as the original matches them.
+    model.categorical_features = sorted(schema.encoded) or None
+    classes = None
+    if classifies:
+        classes = [np.array(c) for c in (tree.classes_ if tree.n_outputs_ > 1 else [tree.classes_])]
+    fitted = Tree(_read_arrays(tree.tree_, schema), schema.n_features, tree.tree_.n_classes)
+    model._set_fitted(fitted, schema, classes, min(int(tree.max_features_), schema.n_features))
+    return model
+
+
+def to_sklearn(model: BaseDecisionTree) -> Any:
+    """Turn a fitted flatcart model into a scikit-learn tree, for tools that need a real one.
+
+    The result has the same nodes, and predicts alike on input that float32 holds exactly.
+
+    Parameters
+    ----------
+    model : DecisionTreeClassifier or DecisionTreeRegressor
+        A fitted model, or one of the cross-validated kind.
+
+    Returns
+    -------
+    sklearn.tree.DecisionTreeClassifier or sklearn.tree.DecisionTreeRegressor
+
+    Raises
+    ------
+    ValueError
+        For a date or duration column, a categorical one of over 256 levels, or any categorical
+        one before scikit-learn 1.10.
+    """
+    if not isinstance(model, BaseDecisionTree):
+        raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
+    model._require_fitted()
+    trees = require("sklearn.tree", "sklearn")
+    tree, schema, classes = model.tree_, model.schema_, model._class_lists()
+    result = trees.DecisionTreeRegressor() if classes is None else trees.DecisionTreeClassifier()
+    knows_categories = "categorical_features" in result.get_params()
+    _check_representable(schema, knows_categories)
+
+    _copy_parameters(model, result)
+    result.ccp_alpha = getattr(model, "ccp_alpha_", result.ccp_alpha)
+    if result.criterion == "friedman_mse":
+        result.criterion = "squared_error"
+    result.n_features_in_, result.n_outputs_ = schema.n_features, tree.n_outputs
+    result.max_features_ = model.max_features_
+    if schema.names:
+        result.feature_names_in_ = model.feature_names_in_
+    if classes is not None:
+        result.classes_ = copy.deepcopy(classes if len(classes) > 1 else classes[0])
+        result.n_classes_ = np.array(tree.n_classes) if len(classes) > 1 else tree.n_classes[0]
+
+    nodes = np.zeros(tree.node_count, trees._tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = tree.left, tree.right
+    for name in (*_SAME_FIELDS, "threshold", "missing_go_to_left"):
+        nodes[name] = getattr(tree, name)
+    arguments = [schema.n_features, np.array(tree.n_classes, np.intp), tree.n_outputs]
+    if knows_categories:
+        _write_level_sets(nodes, tree, _write_encoder(result, model))
+        n_levels = count_levels(schema)
+        arguments.append(np.where(n_levels > 0, n_levels, -1).astype(np.intp))
+    result.tree_ = trees._tree.Tree(*arguments)
+    state = {"max_depth": tree.max_depth, "node_count": tree.node_count}
+    result.tree_.__setstate__({**state, "nodes": nodes, "values": np.array(tree.value)})
+    return result
+
+
+def _copy_parameters(source: Any, target: Any) -> None:
+    given = source.get_params(deep=False)
+    target.set_params(**{k: copy.deepcopy(given[k]) for k in target.get_params() if k in given})
+
+
+def _read_schema(estimator: Any) -> Schema:
+    names = getattr(estimator, "feature_names_in_", None)
+    schema = Schema(int(estimator.n_features_in_), None if names is None else tuple(names))
+    if getattr(estimator, "is_categorical_", None) is None:
+        return schema
+    encoder = estimator._categorical_encoder
+    for position, feature in enumerate(np.flatnonzero(estimator.is_categorical_).tolist()):
+        count = int(estimator._categorical_counts[feature])
+        # A forest's trees have no encoder: they are given codes.
+        labels = np.arange(count) if encoder is None else encoder.categories_[position][:count]
+        levels = tuple(plain_labels(labels))
+        if None in levels:
+            raise ValueError(
+                f"scikit-learn took None in {schema.describe(feature)} for a level apart from NaN, "
+                "and flatcart takes both for missing. Fit it with NaN in place of None."
+            )
+        if levels:
+            schema.encoded[feature] = Column("category", levels)
+    return schema
+
+
+def _read_arrays(tree: Any, schema: Schema) -> TreeArrays:
+    order = _preorder(tree.children_left, tree.children_right)
+    number = np.append(np.argsort(order), LEAF)  # LEAF is -1, so it maps to itself
+    nodes = tree.__getstate__()["nodes"][order]
+    left, right = number[nodes["left_child"]], number[nodes["right_child"]]
+    is_split = left != LEAF
+    missing_left = is_split & (nodes["missing_go_to_left"] != 0)
+    threshold = np.where(is_split, _last_float64_left_of(nodes["threshold"]), nodes["threshold"])
+
+    n_levels = count_levels(schema)
+    sizes, levels = np.zeros(len(nodes) + 1, np.int64), [np.zeros(0, np.int64)]
+    for node in np.flatnonzero(is_split & (n_levels[np.maximum(nodes["feature"], 0)] > 0)):
+        goes_left = _levels_going_left(nodes[node], n_levels[nodes["feature"][node]])
+        levels.append(np.flatnonzero(goes_left != missing_left[node]))
+        sizes[node + 1], threshold[node] = len(levels[-1]), np.nan
+
+    # Without missing values in training, they are sent to the child with more rows.
+    rows = nodes["n_node_samples"]
+    learned = (missing_left != (rows[left] > rows[right])) | np.isinf(threshold)
+    return TreeArrays(
+        threshold=threshold,
+        left=left,
+        right=right,
+        value=tree.value[order],
+        missing_go_to_left=missing_left,
+        missing_seen=is_split & learned,
+        level_offsets=np.cumsum(sizes),
+        levels=np.concatenate(levels),
+        **{name: nodes[name] for name in _SAME_FIELDS},
+    )
+
+
+def _preorder(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    numbers = np.arange(len(left))
+    if ((left == LEAF) | (left == numbers + 1)).all():
+        return numbers
+    order, stack = [], [0]
+    while stack and len(order) < len(left):
+        order.append(node := stack.pop())
+        if left[node] != LEAF:
+            stack += right[node], left[node]
+    return np.array(order)
+
+
+def _last_float64_left_of(threshold: np.ndarray) -> np.ndarray:
+    """The largest x for which `float32(x) <= threshold`."""
+    with np.errstate(over="ignore"):
+        nearest = threshold.astype(np.float32)
+        below = np.where(nearest > threshold, np.nextafter(nearest, -np.float32("inf")), nearest)
+        halfway = (below.astype(np.float64) + np.nextafter(below, np.float32("inf"))) / 2
+        rounds_down = halfway.astype(np.float32) == below
+    return np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+
+
+def _levels_going_left(node: Any, n_levels: int) -> np.ndarray:
+    codes, words = np.arange(n_levels, dtype=np.uint32), node["left_cat_bitset"]
+    if node["split_kind"] == _BITSET:
+        return (words[codes // 32] >> codes % 32) & 1 == 1
+    if node["split_kind"] != _HASH:
+        raise ValueError(f"This scikit-learn has an unknown kind of split: {node['split_kind']}.")
+    mixed = codes ^ words[0]  # a random split routes by Chris Wellons' lowbias32 hash
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        mixed = (mixed ^ mixed >> shift) * np.uint32(factor)
+    return mixed & 1 == 1
+
+
+def _check_representable(schema: Schema, knows_categories: bool) -> None:
+    for feature, column in schema.encoded.items():
+        if column.kind == "boolean":
+            continue
+        if column.kind != "category":
+            reason = f"it takes no {column.kind}s"
+        elif not knows_categories:
+            reason = "it has categorical splits only from version 1.10"
+        elif len(column.levels) > _BITSET_LEVELS:
+            reason = f"it takes {_BITSET_LEVELS} levels at most, and there are {len(column.levels)}"
+        elif len({isinstance(level, str) for level in column.levels}) > 1:
+            reason = "its levels must be all text or all numbers"
+        else:
+            continue
+        raise ValueError(
+            f"scikit-learn cannot represent {schema.describe(feature)}: {reason}. "
+            "Turn the column into numbers and fit again."
+        )
+
+
+def _write_encoder(result: Any, model: BaseDecisionTree) -> dict[int, list[int]]:
+    """Fit scikit-learn's encoder to our levels. Returns our code for each of its codes."""
+    mask, schema = model.is_categorical_, model.schema_
+    result.is_categorical_ = mask
+    result.categorical_features = None if mask is None else np.flatnonzero(mask).tolist()
+    result._categorical_encoder = result._preprocessor = result._categorical_counts = None
+    if mask is None:
+        return {}
+    n_rows = int(count_levels(schema).max())
+    rows: Any = np.zeros((n_rows, schema.n_features), object)
+    for feature in result.categorical_features:
+        rows[:, feature] = np.resize(np.array(schema.column(feature).levels, object), n_rows)
+    if schema.names:  # the encoder warns about names that it was not fitted with
+        rows = require("pandas", "examples").DataFrame(rows, columns=schema.names)
+    result._preprocess_X(rows, reset=True)
+    encoder = result._categorical_encoder
+    encoder.categories_ = [  # it looks numbers up only in a numeric array
+        np.array(labels.tolist()) if isinstance(labels[0], int | float) else labels
+        for labels in encoder.categories_
+    ]
+    theirs = zip(result.categorical_features, encoder.categories_, strict=True)
+    return {
+        feature: [schema.column(feature).code_of[label] for label in plain_labels(labels)]
+        for feature, labels in theirs
+    }
+
+
+def _write_level_sets(nodes: np.ndarray, tree: Tree, codes: dict[int, list[int]]) -> None:
+    by_subset = np.isnan(tree.threshold)
+    nodes["split_kind"] = np.select([tree.left == LEAF, by_subset], [_LEAF, _BITSET], _NUMERIC)
+    nodes["threshold"][by_subset] = -np.inf
+    offsets, levels = tree.level_offsets, tree.levels
+    for node in np.flatnonzero(by_subset):
+        away = np.isin(codes[nodes["feature"][node]], levels[offsets[node] : offsets[node + 1]])
+        goes_left = np.zeros(_BITSET_LEVELS, bool)
+        goes_left[: len(away)] = away != bool(nodes["missing_go_to_left"][node])
+        nodes["left_cat_bitset"][node] = np.packbits(goes_left, bitorder="little").view("<u4")

@@ -1,0 +1,169 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble
+from sklearn import tree as sk
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.exceptions import NotFittedError
+
+from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, from_sklearn, to_sklearn
+
+HAS_CATEGORIES = "categorical_features" in sk.DecisionTreeRegressor().get_params()
+needs_categories = pytest.mark.skipif(not HAS_CATEGORIES, reason="needs scikit-learn 1.10")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def numeric_data(n_outputs=1):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4)) * [1, 1e-3, 1e6, 1]
+    y = X[:, :1] + X[:, 3:] ** 2 + rng.normal(size=(400, n_outputs))
+    X[rng.random(X.shape) < 0.1] = np.nan
+    y[np.isnan(X[:, 1])] += 3
+    return X, y.squeeze()
+
+
+def mixed_frame(n_rows, seed, letters="abcdefgh"):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=n_rows).astype(np.float32),
+            "letter": pd.Categorical(rng.choice(list(letters), n_rows)),
+            "code": pd.Categorical(rng.integers(0, 70, n_rows) * 3),
+        }
+    )
+    y = frame.x + frame.letter.isin(list("adh")) + frame.code.astype(int) % 2
+    return frame.mask(rng.random(frame.shape) < 0.1), y.to_numpy()
+
+
+def around_thresholds(X, tree):
+    """Rows with a value at and beside each float32, and each rounding boundary, of a split."""
+    rows = []
+    for node in np.flatnonzero((tree.children_left >= 0) & np.isfinite(tree.threshold)):
+        near = np.float32(tree.threshold[node])
+        grid = np.array([np.nextafter(near, -np.inf), near, np.nextafter(near, np.inf)], float)
+        points = np.r_[grid, (grid[1:] + grid[:-1]) / 2, tree.threshold[node]]
+        values = np.r_[points, np.nextafter(points, np.inf), np.nextafter(points, -np.inf)]
+        visitor = X[tree.decision_path(X.astype(np.float32))[:, [node]].nonzero()[0][0]]
+        block = np.tile(visitor, (len(values), 1))
+        block[:, tree.feature[node]] = values
+        rows.append(block)
+    return np.vstack([X, *rows])
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize(
+    "params", [{}, {"max_leaf_nodes": 30}, {"splitter": "random"}, {"ccp_alpha": 0.005}]
+)
+@pytest.mark.parametrize("kind", [sk.DecisionTreeRegressor, sk.DecisionTreeClassifier])
+def test_import_predicts_exactly_on_float64(kind, params, n_outputs):
+    X, y = numeric_data(n_outputs)
+    if kind is sk.DecisionTreeClassifier:
+        y = np.array(["low", "mid", "high"])[np.digitize(y, [0, 2])]
+    original = kind(random_state=0, **params).fit(X, y)
+    model = from_sklearn(original)
+    rows = around_thresholds(X, original.tree_)
+    assert_array_equal(model.predict(rows), original.predict(rows))
+    if kind is sk.DecisionTreeClassifier:
+        assert_array_equal(model.predict_proba(rows), original.predict_proba(rows))
+    if "max_leaf_nodes" not in params:
+        assert_array_equal(model.apply(rows), original.apply(rows))
+    assert_allclose(model.feature_importances_, original.feature_importances_, atol=1e-12)
+    assert model.get_params().items() >= params.items()
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, DecisionTreeClassifier])
+def test_export_matches_on_float32(kind, n_outputs):
+    X, y = numeric_data(n_outputs)
+    model = kind().fit(X, y if kind is DecisionTreeRegressor else np.digitize(y, [0, 2]))
+    exported = pickle.loads(pickle.dumps(to_sklearn(model)))
+    rows = around_thresholds(X, exported.tree_).astype(np.float32)
+    assert_array_equal(exported.predict(rows), model.predict(rows))
+    assert_array_equal(exported.apply(rows), model.apply(rows))
+    assert_array_equal(from_sklearn(exported).predict(rows), model.predict(rows))
+    assert exported.get_depth() == model.get_depth()
+
+
+@needs_categories
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_import_of_categorical_splits(splitter):
+    original = sk.DecisionTreeRegressor(
+        categorical_features="from_dtype", splitter=splitter, random_state=0
+    ).fit(*mixed_frame(600, 0))
+    rows, _ = mixed_frame(2000, 1, "abcdefghAZ")
+    assert_array_equal(from_sklearn(original).predict(rows), original.predict(rows))
+
+
+@needs_categories
+def test_export_of_categorical_splits():
+    frame, y = mixed_frame(600, 0)
+    model = DecisionTreeClassifier().fit(frame, np.digitize(y, [0, 1]))
+    rows, _ = mixed_frame(2000, 1, "abcdefghz")
+    assert_array_equal(to_sklearn(model).predict_proba(rows), model.predict_proba(rows))
+    codes = frame[["x", "code"]].to_numpy(float)
+    model = DecisionTreeRegressor(categorical_features=[1]).fit(codes, y)
+    assert_array_equal(to_sklearn(model).predict(codes), model.predict(codes))
+
+
+@pytest.mark.skipif(HAS_CATEGORIES, reason="needs scikit-learn 1.9")
+def test_export_of_categories_needs_a_newer_scikit_learn():
+    with pytest.raises(ValueError, match=r"'letter'.*1\.10"):
+        to_sklearn(DecisionTreeRegressor().fit(*mixed_frame(100, 0)))
+
+
+@pytest.mark.parametrize(
+    "column", [pd.date_range("2024", periods=300), pd.Categorical(range(300))], ids=str
+)
+def test_export_refuses_by_name(column):
+    model = DecisionTreeRegressor().fit(pd.DataFrame({"odd": column}), np.arange(300))
+    with pytest.raises(ValueError, match="cannot represent column 'odd'"):
+        to_sklearn(model)
+
+
+def test_import_of_a_forest_tree():
+    X, y = load_iris(return_X_y=True)
+    member = ensemble.ExtraTreesClassifier(2, random_state=0).fit(X, y).estimators_[0]
+    assert_array_equal(from_sklearn(member).predict_proba(X), member.predict_proba(X))
+
+
+def test_wrong_and_unfitted_models():
+    with pytest.raises(TypeError, match="scikit-learn decision tree"):
+        from_sklearn(DecisionTreeClassifier())
+    with pytest.raises(TypeError, match="flatcart model"):
+        to_sklearn(sk.DecisionTreeClassifier())
+    with pytest.raises(NotFittedError):
+        from_sklearn(sk.DecisionTreeClassifier())
+    with pytest.raises(NotFittedError):
+        to_sklearn(DecisionTreeClassifier())
+
+
+def test_scikit_learn_prints_an_exported_tree():
+    X, y = load_iris(return_X_y=True)
+    text = sk.export_text(to_sklearn(DecisionTreeClassifier(max_depth=2).fit(X, y)))
+    assert text.count("class:") == 3
+
+
+@pytest.mark.filterwarnings("default")
+def test_shap_values_add_up_to_our_prediction():
+    shap = pytest.importorskip("shap")
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    X = X.astype(np.float32).mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    model = DecisionTreeRegressor(max_depth=5).fit(X, y)
+    explainer = shap.TreeExplainer(to_sklearn(model))
+    assert_allclose(explainer.shap_values(X).sum(1) + explainer.expected_value, model.predict(X))
+
+
+@pytest.mark.filterwarnings("default")
+def test_dtreeviz_follows_our_path():
+    dtreeviz = pytest.importorskip("dtreeviz")
+    iris = load_iris()
+    model = DecisionTreeClassifier(max_depth=3).fit(iris.data, iris.target)
+    view = dtreeviz.model(
+        to_sklearn(model), iris.data, iris.target, feature_names=iris.feature_names
+    )
+    path = [node.id for node in view.shadow_tree.predict_path(iris.data[77])]
+    assert path == model.decision_path(iris.data[77:78]).indices.tolist()
+    assert "petal" in view.explain_prediction_path(iris.data[77])
