@@ -1,6 +1,6 @@
 """Checks of the arguments that several exports and plots share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ def check_count(name: str, value: object, least: int = 0) -> None:
 
 def listed(name: str, values: Iterable[Any], count: int, what: str) -> list[Any]:
     """`values` as a list, which must have one entry for each of `count` things."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if isinstance(values, str | Mapping | Set) or not isinstance(values, Iterable):
         raise ValueError(f"{name} must be a list, got {values!r}.")
     entries = list(values)
     if len(entries) != count:

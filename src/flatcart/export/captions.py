@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flatcart.export.arguments import check_count
-from flatcart.export.numerals import compact
+from flatcart.export.numerals import compact, decimals_for
 from flatcart.export.outputs import Output
 
 
@@ -15,7 +15,7 @@ class Captions(NamedTuple):
     model: Any
     outputs: list[Output]
     nodes: np.ndarray
-    decimals: int
+    decimals: int | None  # None: enough for four digits of the numbers' range
 
     def predictions(self, output: Output) -> list[str]:
         if output.classes is None:
@@ -43,14 +43,16 @@ class Captions(NamedTuple):
     def _numbers(self, values: np.ndarray) -> list[str]:
         # Counts and impurities repeat a great deal, so each is formatted once.
         distinct, positions = np.unique(values, return_inverse=True)
-        texts = [compact(value, self.decimals) for value in distinct.tolist()]
+        decimals = self.decimals
+        if decimals is None:
+            decimals = decimals_for(float(distinct[-1]) - float(distinct[0]) or abs(distinct[0]), 4)
+        texts = [compact(value, decimals) for value in distinct.tolist()]
         return np.array(texts, dtype=object)[positions].tolist()
 
 
-def check_drawing(max_depth: int | None, label: str, precision: int | None) -> int:
-    """Check the arguments that DOT and plots share; give the decimals for values."""
+def check_drawing(max_depth: int | None, label: str, precision: int | None) -> None:
+    """Check the arguments that DOT and plots share."""
     check_count("max_depth", max_depth)
     check_count("precision", precision)
     if label not in ("all", "root", "none"):
         raise ValueError(f"label must be 'all', 'root' or 'none', got {label!r}.")
-    return 3 if precision is None else precision

@@ -55,23 +55,22 @@ class Condition(NamedTuple):
         return Condition(self.variable, missing, -inf, inf, codes, self.negated and other.negated)
 
     def __str__(self) -> str:
-        return self.worded(self.variable.name + " ")
+        return self.worded(self.variable.subject)
 
     def __repr__(self) -> str:
         return f"<Condition {self}>"
 
     def worded(self, subject: str = "", above: str = "> ") -> str:
         """The condition in words, such as `age <= 30 or missing`. An edge's has no subject."""
-        variable, missing, lower, upper, codes, _ = self
-        is_ = "is " if subject else ""
-        if lower == inf or (codes is not None and not codes and not self.negated):
-            return f"{subject}{is_}missing" if missing else f"{subject}{is_}impossible"
-        if codes is not None:
+        variable, missing, lower, upper, codes, negated = self
+        if codes or negated:
             text = subject + self._word_levels(bare=not subject)
+        elif lower == inf or codes is not None:
+            return _is(subject, "missing" if missing else "impossible")
         elif lower == -inf and upper == inf:
-            return f"{subject}{is_}anything" if missing else f"{subject}{is_}not missing"
+            return _is(subject, "anything" if missing else "not missing")
         elif variable.kind == "boolean":
-            text = f"{subject}{is_}{upper >= 1}"
+            text = _is(subject, str(upper >= 1))
         elif lower == -inf:
             bound, closed = variable.bound(upper)
             text = f"{subject}{'<=' if closed else '<'} {bound}"
@@ -95,6 +94,10 @@ class Condition(NamedTuple):
         if len(codes) == 1:
             return f"!= {text}" if self.negated else f"= {text}"
         return f"not in {{{text}}}" if self.negated else f"in {{{text}}}"
+
+
+def _is(subject: str, state: str) -> str:
+    return f"{subject}is {state}" if subject else state
 
 
 def _level_text(level: Any) -> str:

@@ -57,6 +57,10 @@ class Dialect:
         number = column if kind == "number" else self.microseconds(column, kind)
         return f"CAST({number} AS {self.double})"
 
+    def threshold_form(self, column: str, n_splits: int) -> tuple[str, str]:
+        """What goes before and after a threshold's literal."""
+        return "", ""
+
     def nan_as_null(self, number: str) -> str:
         """NaN is above every number in DuckDB and PostgreSQL, so only `>` needs this."""
         return f"NULLIF({number}, 'NaN')"
@@ -138,6 +142,11 @@ class SQLite(Dialect):
         operator = " * " if exponent > 53 else " / "
         terms = [f"CAST({int(fraction * 2**53)} AS REAL)", str(2**rest), *[str(2**62)] * steps]
         return f"({operator.join(terms)})"
+
+    def threshold_form(self, column: str, n_splits: int) -> tuple[str, str]:
+        # SQLite compares each constant with all the earlier ones, which takes quadratic time.
+        # Mentioning the column changes nothing, but the threshold no longer counts as a constant.
+        return ("ifnull(", f", {column})") if n_splits > 2000 else ("", "")
 
     def nan_as_null(self, number: str) -> str:
         return number  # it is stored so

@@ -82,7 +82,8 @@ def export_graphviz(
     str or None
         The DOT, if there is no `out_file`.
     """
-    decimals = check_drawing(max_depth, label, precision)
+    check_drawing(max_depth, label, precision)
+    decimals = 3 if precision is None else precision
     wording = Wording(precision, most_levels=_MOST_LEVELS)
     variables = Variables(decision_tree, feature_names, wording)
     tree, outputs = variables.tree, model_outputs(decision_tree, class_names)
@@ -108,7 +109,7 @@ def export_graphviz(
                 text = _escape(textwrap.fill(text, _EDGE_WIDTH))
             elif special_characters:
                 text = text.replace("<=", "≤").replace(">=", "≥")
-            edges.append(f'{path[depth - 1]} -> {node} [label=" {text}"];')
+            edges.append(f'{path[depth - 1]} -> {node} [label=" {text}  "];')
 
     captions = Captions(decision_tree, outputs, np.array(nodes), decimals)
     bodies = _bodies(captions, label, impurity, node_ids, proportion)
@@ -118,13 +119,13 @@ def export_graphviz(
         looks = [f', fillcolor="{fill}"' for fill in fills]
     else:
         looks = [""] * len(nodes)
-    cut_off = f', style="{corners}filled,dashed"'
+    cut_off = f', style="{corners}filled,dashed", color="{INK}"'
 
     font = f'fontname="{_escape(fontname)}", fontcolor="{INK}", color="{LINE}"'
     lines = [
         "digraph Tree {",
         f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}];",
-        f'node [shape=box, style="{corners}filled", fillcolor=white, {font}];',
+        f'node [shape=box, style="{corners}filled", fillcolor=white, margin=0.12, {font}];',
         f"edge [arrowsize=0.7, penwidth=1.5, {font}];",
         *[
             f'{node} [label="{title}{body}"{look}{cut_off if node in dashed else ""}];'

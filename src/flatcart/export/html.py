@@ -15,18 +15,19 @@ from flatcart.export.variables import Variables, Wording
 from flatcart.export.walk import count_leaves, walk
 
 MAX_NESTING = 200  # browsers flatten elements nested beyond 512
-_OPEN_DEPTH = 3
+_OPEN_DEPTH = 3  # deeper levels start folded, unless the whole outline is short
+_SHORT = 25
 _MOST_OUTPUTS = 3
 _MOST_CLASSES = 12
 
 _STYLE = """<style>
 .flatcart{font:13px/1.75 system-ui,sans-serif;overflow-x:auto}
-.flatcart .fc-tree{display:inline-block;min-width:34em}
+.flatcart .fc-tree{width:max-content;min-width:34em}
 .flatcart .fc-row{display:flex;align-items:center;gap:.8em;border-radius:3px}
 .flatcart .fc-row:hover{background:#8882}
 .flatcart summary{cursor:pointer;list-style:none}
 .flatcart summary::-webkit-details-marker{display:none}
-.flatcart .fc-test{flex:1;padding-right:1em}
+.flatcart .fc-test{flex:auto;padding-right:1em}
 .flatcart .fc-test:before{content:"";display:inline-block;width:1.1em;opacity:.6}
 .flatcart summary>.fc-test:before{content:"\\25B8"}
 .flatcart details[open]>summary>.fc-test:before{content:"\\25BE"}
@@ -35,7 +36,7 @@ border-left:1px solid #8885;border-radius:0}
 .flatcart .fc-rows{flex:none;width:7.5em;text-align:right;opacity:.7}
 .flatcart .fc-bar{flex:none;display:flex;width:7em;height:.75em;border-radius:2px;overflow:hidden;
 background:#8882}
-.flatcart .fc-says{flex:none;width:12em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
+.flatcart .fc-says{flex:none;width:10em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
 .flatcart summary>.fc-says,.flatcart small{opacity:.7;font-size:inherit}
 .flatcart .fc-leaf .fc-says b{font-weight:600}
 .flatcart b{font-weight:inherit}
@@ -73,7 +74,7 @@ def export_html(
     if max(depth for _, depth, _, _ in steps) > MAX_NESTING:
         raise ValueError(f"HTML cannot nest so deep: pass a max_depth of at most {MAX_NESTING}.")
 
-    captions = Captions(model, outputs, np.array([step[0] for step in steps]), decimals=3)
+    captions = Captions(model, outputs, np.array([step[0] for step in steps]), decimals=None)
     shown = outputs[:_MOST_OUTPUTS]
     cells = map("".join, zip(*(_output_cells(captions, output) for output in shown), strict=True))
     parts = [_STYLE, '<div class="flatcart">', _heading(captions, shown), '<div class="fc-tree">']
@@ -89,7 +90,7 @@ def export_html(
         if split is None or depth == max_depth:
             parts.append(f'<div class="fc-row{"" if split else " fc-leaf"}">{row}</div>')
         else:
-            state = " open" if depth < _OPEN_DEPTH else ""
+            state = " open" if depth < _OPEN_DEPTH or len(steps) <= _SHORT else ""
             parts.append(f'<details{state}><summary class="fc-row">{row}</summary>')
             open_depth += 1
     return "".join([*parts, "</details>" * open_depth, "</div></div>"])

@@ -23,6 +23,8 @@ def full_threshold(threshold: float) -> str:
     step = math.ulp(threshold)
     # The midpoint of two float32 values ends in zero bits and lies half a float32 step from each.
     from_float32 = threshold % (step * 2**24) == 0
+    if not (from_float32 or "0000" in text or "9999" in text):
+        return text
     short = f"{threshold:.6g}" if from_float32 else f"{threshold:.12g}"
     noise = step * (2**28 if from_float32 else 2)
     return short if abs(float(short) - threshold) < noise else text
@@ -42,7 +44,7 @@ def brief_threshold(threshold: float) -> str:
 def rounded(number: float, decimals: int) -> str:
     """`number` to so many decimals, or to two digits where that would leave fewer."""
     size = abs(number)
-    if 10.0 ** min(1 - decimals, -1) <= size < 1e16 or size == 0:
+    if 0.1 <= size < 1e16 or 10.0 ** (1 - decimals) <= size < 1 or size == 0:
         return f"{number:.{decimals}f}"
     return f"{number:.2g}" if size < 1 else repr(number)
 
@@ -51,6 +53,11 @@ def compact(number: float, decimals: int) -> str:
     """As `rounded`, without trailing zeros."""
     text = rounded(number, decimals)
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def decimals_for(size: float, digits: int) -> int:
+    """The decimals that show so many digits of a number of this size."""
+    return min(max(digits - 1 - math.floor(math.log10(size)), 0), 8) if 0 < size < math.inf else 0
 
 
 def percent(fraction: float) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,17 +136,28 @@ def _cases(variables: Variables, language: Dialect, results: dict[int, str]) -> 
     return "\n".join(lines)
 
 
+class _Operand(NamedTuple):
+    """A column as the tree reads it."""
+
+    value: str
+    without_nan: str
+    around_threshold: tuple[str, str]
+    literals: list[str]  # of its levels
+
+
 class _Tests:
     """Conditions as SQL tests, which are true for exactly the values that meet them."""
 
     def __init__(self, variables: Variables, language: Dialect) -> None:
         self.language = language
-        self.operands: dict[Variable, tuple[str, str, list[str]]] = {}
+        self.operands: dict[Variable, _Operand] = {}
+        self.n_splits = variables.tree.node_count // 2
         self.name_counts = Counter(self._folded(str(name)) for name in variables.names or ())
 
     def sql(self, condition: Condition) -> str:
         variable, missing, lower, upper, codes, _ = condition
-        operand, without_nan, literals = self.operands.get(variable) or self._read(variable)
+        read = self.operands.get(variable) or self._read(variable)
+        operand, without_nan, (before, after), literals = read
         # Write the test of the side that missing values do not take, which they never pass.
         if codes is not None:
             test = f"{operand} IN ({', '.join([literals[code] for code in sorted(codes)])})"
@@ -155,14 +166,11 @@ class _Tests:
             threshold = upper if is_left else lower
             if threshold == math.inf and is_left != missing:
                 return f"{without_nan} IS NULL" if missing else f"{without_nan} IS NOT NULL"
-            if is_left != missing:
-                test = f"{operand} <= {self.language.number(threshold)}"
-            else:
-                test = f"{without_nan} > {self.language.number(threshold)}"
+            bound = f"{before}{self.language.number(threshold)}{after}"
+            test = f"{operand} <= {bound}" if is_left != missing else f"{without_nan} > {bound}"
         return f"({test}) {self.language.not_true}" if missing else test
 
-    def _read(self, variable: Variable) -> tuple[str, str, list[str]]:
-        """The column as the tree reads it, the same with NaN as NULL, and its levels' literals."""
+    def _read(self, variable: Variable) -> _Operand:
         language = self.language
         if not variable.name or self.name_counts[self._folded(variable.name)] > 1:
             raise ValueError(
@@ -177,7 +185,8 @@ class _Tests:
         else:
             operand, literals = language.as_double(column, variable.kind), []
         without_nan = language.nan_as_null(operand) if variable.kind == "number" else operand
-        self.operands[variable] = operand, without_nan, literals
+        around = language.threshold_form(column, self.n_splits)
+        self.operands[variable] = _Operand(operand, without_nan, around, literals)
         return self.operands[variable]
 
     def _folded(self, name: str) -> bytes:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF
 from flatcart.export.arguments import check_count
 from flatcart.export.numerals import rounded
 from flatcart.export.outputs import Output, model_outputs
 from flatcart.export.variables import Variables, Wording
-from flatcart.export.walk import walk
+from flatcart.export.walk import count_leaves, walk
 
 # Control characters in a name would break the layout, so they are shown as escapes.
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), 0x7F, 0x85, 0x2028, 0x2029)}
@@ -62,41 +61,41 @@ def export_text(
 
     indent, branch = "|" + " " * spacing, "|" + "-" * spacing + " "
     last_depth = None if max_depth is None else max_depth + 1
-    margins = [branch]
-    lines: list[str] = []
-    leaves, leaf_lines = [], []
+    # A deep tree's text is mostly margins, so they are shared until the one join at the end.
+    margins = ["\n" + branch]
+    parts: list[str] = []
+    leaves, slots = [], []
+    depths = tree.compute_node_depths()
     for node, depth, condition, split in walk(variables, last_depth):
         if condition is not None:
-            text = condition.worded(condition[0].name + " ", ">  ")
-            lines.append(margins[depth - 1] + (text if text.isprintable() else escaped(text)))
+            text = condition.worded(condition[0].subject, ">  ")
+            parts += margins[depth - 1], text if text.isprintable() else escaped(text)
             if depth == len(margins):
-                margins.append(indent * depth + branch)
+                margins.append("\n" + indent * depth + branch)
         if split is None:
             leaves.append(node)
-            leaf_lines.append(len(lines))
-            lines.append(margins[depth])
+            slots.append(len(parts) + 1)
+            parts += margins[depth], ""
         elif depth == last_depth:
-            lines.append(f"{margins[depth]}truncated branch of depth {_levels(tree, node)}")
+            levels = _levels(tree.right, depths, node)
+            parts += margins[depth], f"truncated branch of depth {levels}"
 
     weights = tree.weighted_n_node_samples[leaves] if show_weights else None
     texts = _leaf_texts(outputs, leaves, weights, 2 if decimals is None else decimals)
-    for line, text in zip(leaf_lines, texts, strict=True):
-        lines[line] += text
-    return "\n".join([*lines, ""])
+    for slot, text in zip(slots, texts, strict=True):
+        parts[slot] = text
+    parts[0] = branch
+    parts.append("\n")
+    return "".join(parts)
 
 
 def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def _levels(tree: Any, node: int) -> int:
+def _levels(right: np.ndarray, depths: np.ndarray, node: int) -> int:
     """How many levels of nodes the subtree has."""
-    left, right = memoryview(tree.left), memoryview(tree.right)
-    count, level = 0, [node]
-    while level:
-        count += 1
-        level = [child for at in level if left[at] != LEAF for child in (left[at], right[at])]
-    return count
+    return depths[node : node + 2 * count_leaves(right, node) - 1].max() - depths[node] + 1
 
 
 def _leaf_texts(
@@ -108,8 +107,7 @@ def _leaf_texts(
         title = f"{escaped(output.name)}: " if len(outputs) > 1 else ""
         if output.classes is None:
             texts = [rounded(value, decimals) for value in values[:, 0].tolist()]
-            form = "{}" if title else "value: [{}]"
-            columns.append([title + form.format(text) for text in texts])
+            columns.append([title + text if title else f"value: [{text}]" for text in texts])
             continue
         names = [(title or "class: ") + escaped(name) for name in output.class_texts()]
         texts = [names[code] for code in values.argmax(axis=1).tolist()]
@@ -118,4 +116,4 @@ def _leaf_texts(
             rows = (values * weights[:, None]).tolist()
             texts = [form % (*row, text) for row, text in zip(rows, texts, strict=True)]
         columns.append(texts)
-    return [", ".join(parts) for parts in zip(*columns, strict=True)]
+    return list(map(", ".join, zip(*columns, strict=True)))

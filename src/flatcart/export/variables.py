@@ -29,6 +29,7 @@ class Variable:
     ) -> None:
         self.feature = feature
         self.name = name
+        self.subject = name + " "
         self.kind = column.kind
         self.levels = column.levels
         self.time_zone = column.time_zone
@@ -56,10 +57,10 @@ class Variable:
             text = numerals.brief_threshold(threshold)
         else:
             text = numerals.full_threshold(threshold)
-        if len(text) > 15 or "…" in text:
+        if "…" in text:
             return text, True
         if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
-            text = f"{threshold:.2f}"
+            text = f"{float(text):.2f}"
         return text, float(text) <= threshold
 
     def value_text(self, number: float) -> str:

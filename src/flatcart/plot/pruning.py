@@ -1,0 +1,71 @@
+"""The cross-validation curve that chose a tree's size."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from flatcart.export.arguments import fitted_tree
+from flatcart.export.colours import ACCENT, MUTED, class_colours
+from flatcart.export.numerals import counted
+from flatcart.plot.canvas import get_axes, lighten_frame, mpl
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 40
+
+
+def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw held-out loss against the number of leaves, and mark the tree that was chosen.
+
+    Bars show one standard error. The dotted line is one standard error above the least loss:
+    `rule="1se"` takes the smallest tree below it.
+
+    Parameters
+    ----------
+    model : fitted DecisionTreeClassifierCV or DecisionTreeRegressorCV
+    ax : matplotlib Axes, optional
+        By default the current axes if they are blank, or else a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    fitted_tree(model)
+    if not hasattr(model, "cv_results_"):
+        raise TypeError(
+            "plot_pruning needs a DecisionTreeClassifierCV or DecisionTreeRegressorCV, "
+            f"got a {type(model).__name__} with no cv_results_."
+        )
+    alphas, leaves, loss, error = (
+        np.asarray(model.cv_results_[key])
+        for key in ("ccp_alpha", "n_leaves", "mean_loss", "std_error")
+    )
+    best, chosen = np.nanargmin(loss), np.abs(alphas - model.ccp_alpha_).argmin()
+
+    ax = get_axes(ax, (6.4, 4))
+    ax.plot(leaves, loss, color=ACCENT)
+    ax.fill_between(leaves, loss - error, loss + error, color=ACCENT, alpha=0.12, linewidth=0)
+    # Thousands of candidates crowd the right of a log axis, so bars are spaced evenly along it.
+    slots = np.log(leaves) / np.log(max(leaves.max(), 2)) * _MOST_BARS
+    bars = np.unique(slots.round(), return_index=True)[1]
+    ax.errorbar(leaves[bars], loss[bars], error[bars], fmt="o", color=ACCENT, ms=3, elinewidth=0.9)
+    ax.axhline(
+        loss[best] + error[best], color=MUTED, ls=":", lw=1, label="least loss + 1 standard error"
+    )
+    size = counted(int(leaves[chosen]), "leaf", "leaves")
+    label = f"chosen: {size}, ccp_alpha = {alphas[chosen]:.3g}"
+    colour = class_colours(2)[1]
+    ax.plot(
+        leaves[chosen], loss[chosen], "o", color=colour, mec="white", ms=10, label=label, zorder=4
+    )
+
+    ticker = mpl("ticker")
+    ax.set(xscale="log", xlabel="leaves", ylabel="cross-validated loss")
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if leaves.max() < 3000 else (1,)))
+    ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1 else ""))
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    lighten_frame(ax)
+    ax.grid(axis="y", alpha=0.25)
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.2)
+    return ax

@@ -1,0 +1,102 @@
+"""Importances, the pruning curve and decision regions show the model's own numbers."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from export.export_cases import AWKWARD, case, mixed_frame
+from sklearn.datasets import load_breast_cancer, make_moons
+
+import flatcart
+from flatcart import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    plot_decision_boundary,
+    plot_importances,
+    plot_pruning,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
+
+
+def tick_texts(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def test_importances_are_ranked_and_the_rest_summed():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    model = DecisionTreeClassifier().fit(X, y)
+    ax = plot_importances(model, max_features=4)
+    top = pd.Series(model.feature_importances_, X.columns).nlargest(4)
+    assert tick_texts(ax.yaxis) == [*top.index, "26 others"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([*top, 1 - top.sum()])
+
+
+@pytest.mark.parametrize("name", ["awkward", "one leaf"])
+def test_importances_draw_for_odd_models(name):
+    model, X, _ = case(name)
+    ax = plot_importances(model)
+    ax.figure.canvas.draw()
+    assert set(tick_texts(ax.yaxis)) == {column.replace("\n", " ") for column in X.columns}
+
+
+@pytest.mark.parametrize("rule", ["min", "1se"])
+def test_pruning_curve_marks_the_chosen_tree(rule):
+    model = flatcart.DecisionTreeClassifierCV(rule=rule).fit(
+        *make_moons(300, noise=0.3, random_state=0)
+    )
+    ax = plot_pruning(model)
+    ax.figure.canvas.draw()
+    assert np.array_equal(ax.lines[0].get_ydata(), model.cv_results_["mean_loss"])
+    assert ax.lines[-1].get_xdata().tolist() == [model.get_n_leaves()]
+    assert ax.containers[0].has_yerr
+
+
+def test_pruning_curve_needs_cross_validation():
+    with pytest.raises(TypeError, match="DecisionTreeClassifierCV"):
+        plot_pruning(case("one leaf").model)
+
+
+@pytest.mark.parametrize(
+    "columns", [("age", "small"), ("town", "wait"), ("member", "paid"), ("day", "shop")]
+)
+def test_each_point_lies_in_the_region_of_its_prediction(columns):
+    X = mixed_frame()[list(columns)]
+    y = np.random.default_rng(0).normal(size=len(X))
+    model = DecisionTreeRegressor(max_depth=6).fit(X, y)
+    ax = plot_decision_boundary(model, X, y)
+    ax.figure.canvas.draw()
+    regions, points = ax.collections
+    corners = np.array([path.vertices[[0, 2]] for path in regions.get_paths()])
+    places = np.asarray(points.get_offsets())[:, None]
+    inside = ((corners[:, 0] < places) & (places <= corners[:, 1])).all(axis=2)
+    assert (inside.sum(axis=1) == 1).all()
+    assert sorted(regions.get_array()[inside.argmax(axis=1)]) == sorted(model.predict(X))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == columns
+    assert tick_texts(ax.xaxis)[-1] == "missing"
+
+
+def test_regions_and_points_share_their_classs_colour():
+    X = pd.DataFrame({AWKWARD[4]: [0, 1], AWKWARD[6]: [0, 1]})
+    model = DecisionTreeClassifier().fit(X, AWKWARD[3:5])
+    given = plt.subplots()[1]
+    assert plot_decision_boundary(model, X, AWKWARD[3:5], given) is given
+    given.figure.canvas.draw()
+    regions, points = given.collections
+    order = np.argsort(points.get_offsets()[:, 0])
+    strongest = [c.get_facecolor()[:, :3].argmax(axis=1) for c in (regions, points)]
+    assert strongest[0].tolist() == strongest[1][order].tolist() == [0, 2]
+    assert [text.get_text() for text in given.get_legend().texts] == sorted(AWKWARD[3:5])
+
+
+def test_boundary_refusals():
+    model, X, _ = case("classes")
+    with pytest.raises(ValueError, match="two features, not 11"):
+        plot_decision_boundary(model, X)
+    X, y = make_moons(20, random_state=0)
+    with pytest.raises(ValueError, match="X has 20 rows"):
+        plot_decision_boundary(DecisionTreeClassifier().fit(X, y), X, y[:5])
+    several = DecisionTreeClassifier().fit(X, np.column_stack([y, y]))
+    with pytest.raises(ValueError, match="output must be"):
+        plot_decision_boundary(several, X)
+    assert plot_decision_boundary(several, X, np.column_stack([y, y]), output=1).has_data()
