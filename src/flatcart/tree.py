@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from flatcart._engine.predict import Predictor, paths
 from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
+from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
 from flatcart._optional import require
 from flatcart._tree_checks import checked_copy
 
@@ -180,7 +181,7 @@ class Tree:
         """A renumbered copy in which `nodes` (numbers or a mask) are leaves."""
         tree = self._arrays
         is_split = tree.left != LEAF
-        is_split[nodes if np.size(nodes) else []] = False  # type: ignore[index]
+        is_split[nodes if np.size(nodes) else []] = False
         kept = paths.reachable(tree.right, is_split)
         number = np.cumsum(kept) - 1
         n_levels = np.diff(tree.level_offsets)
@@ -203,35 +204,40 @@ class Tree:
         )
         return Tree.trusted(arrays, self._n_features, self.n_classes)
 
+    def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
+        if type(X) is not np.ndarray and not isinstance(X, SparseRows):
+            X = sparse_rows(X) if is_sparse(X) else as_array(X, "X")
+        return self._predictor.lookup(X, table, n_threads)
+
     def apply(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The leaf that each row reaches.
 
         Parameters
         ----------
-        X : ndarray of shape (n_rows, n_features)
+        X : ndarray or sparse matrix of shape (n_rows, n_features)
             Numbers of any real dtype and layout, with categories as codes and NaN for missing.
         n_threads : int, optional
             The most threads to use; by default, all that Numba is allowed.
         """
-        return self._predictor.lookup(X, None, n_threads)
+        return self._lookup(X, None, n_threads)
 
     def lookup(self, X: Rows, table: ArrayLike, n_threads: int | None = None) -> np.ndarray:
         """`table[tree.apply(X)]` in one pass, for a table with one entry or row a node."""
         table = np.asarray(table, order="C")
         if table.shape[:1] != (self.node_count,):
             raise ValueError(f"table has shape {table.shape}; there are {self.node_count} nodes.")
-        return self._predictor.lookup(X, table, n_threads)
+        return self._lookup(X, table, n_threads)
 
     def mean(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The regression prediction, of shape (n_rows, n_outputs)."""
         means = self._derived.get("means")
         if means is None:
             means = self._derived["means"] = np.ascontiguousarray(self._arrays.value[:, :, 0])
-        return self._predictor.lookup(X, means, n_threads)
+        return self._lookup(X, means, n_threads)
 
     def fractions(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The class fractions, of shape (n_rows, n_outputs, max_n_classes)."""
-        return self._predictor.lookup(X, self._arrays.value, n_threads)
+        return self._lookup(X, self._arrays.value, n_threads)
 
     def predict(self, X: Rows) -> np.ndarray:
         """The `value` of each row's leaf, without the outputs' axis where there is one output."""
@@ -247,8 +253,8 @@ class Tree:
             fractions = self._arrays.value[:, output, : self._n_classes[output]]
             winners = self._derived[output] = fractions.argmax(axis=1)
         if X.shape[0] < len(winners):
-            return labels[self._predictor.lookup(X, winners, n_threads)]
-        return self._predictor.lookup(X, labels[winners], n_threads)
+            return labels[self._lookup(X, winners, n_threads)]
+        return self._lookup(X, labels[winners], n_threads)
 
     def decision_path(self, X: Rows, n_threads: int | None = None) -> Any:
         """A SciPy CSR matrix of shape (n_rows, node_count), with 1 where a row visits a node."""

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange, types, uint64
+from numba import prange, types
 from numba.extending import register_jitable
 
 from flatcart._engine.predict.intrinsics import as_float, copy_bytes, prefetch, stack_array
@@ -26,7 +26,7 @@ from flatcart._engine.predict.layout import (
 )
 from flatcart._engine.predict.packing import has_tiles
 from flatcart._engine.predict.plain import is_listed
-from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, writes
+from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, uint64, writes
 from flatcart._engine.predict.tiles import LEVELS, descend
 
 BLOCK = 64
@@ -51,7 +51,7 @@ def variant_for(X: np.ndarray, tree: PackedTree) -> tuple[Variant, PackedTree]:
 
 
 @register_jitable(_nrt=False, no_cfunc_wrapper=True)
-def _search(x: float, sets: np.ndarray, start: int, count: int) -> bool:
+def _search(x: float, sets: np.ndarray, start: Any, count: Any) -> bool:
     """Kept out of line, because it is rare and long."""
     return is_listed(x, sets, start, start + count)
 
@@ -99,27 +99,27 @@ def _finish(
 ) -> None:
     """Take each row of the block from its entry in `nodes` down to its leaf."""
     n_active = BLOCK
-    for row in range(BLOCK):
-        active[row] = row
+    for index in range(BLOCK):
+        active[index] = index
     while n_active:
         n_left = 0
         for index in range(n_active):
-            row = np.int64(active[uint64(index)])
-            node = nodes[uint64(row)]
+            row = active[uint64(index)]
+            node = nodes[row]
             active[uint64(n_left)] = row
             n_left += words[node + CHILDREN] != node
         n_active = n_left
         for _ in range(_ROUND):
             for index in range(n_active):
-                row = np.int64(active[uint64(index)])
-                node = _step(X, first + row, words, sets, nodes[uint64(row)])
-                nodes[uint64(row)] = node
+                row = active[uint64(index)]
+                node = _step(X, uint64(first) + row, words, sets, nodes[row])
+                nodes[row] = node
                 prefetch(words, np.int64(node) * words.itemsize)
 
 
 @helper
 def _copy_entries(
-    words: np.ndarray, nodes: np.ndarray, table: np.ndarray, out: np.ndarray, first: int, width: int
+    words: np.ndarray, nodes: np.ndarray, table: np.ndarray, out: np.ndarray, first: int, width: Any
 ) -> None:
     for row in range(BLOCK):
         leaf = np.int64(words[nodes[row] + BOUND])
@@ -211,7 +211,7 @@ def walk_kernel(variant: Variant, parallel: bool) -> Callable[..., Any]:
     sets = reads(np.int32) if categorical else types.none
     tiles = reads(np.uint32) if layout == "C" and has_tiles(dtype, categorical) else types.none
     tree = (reads(word_of(dtype)), sets, tiles, count, count, count)
-    rows = matrix(dtype).copy(layout=layout)
+    rows = matrix(dtype, layout)
     arguments = (rows, *tree, reads(np.uint8), writes(np.uint8), count, count)
     name = f"{dtype.name}_{layout}_{categorical}_{parallel}"
     return compiled(_walk_shares, arguments, name, parallel=parallel)

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import types, uint64
+from numba import types
 
-from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, writes
+from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, uint64, writes
 from flatcart._engine.problem import TreeArrays
 
 SPLITS = types.Tuple(

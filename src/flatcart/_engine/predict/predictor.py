@@ -1,7 +1,6 @@
 """Chooses the walk and the number of threads that suit the input."""
 
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from flatcart._engine.predict import blocked, packing, paths, plain, threads
 from flatcart._engine.predict.layout import MAX_SIZE, PackedTree
 from flatcart._engine.problem import SparseRows, TreeArrays
 
-_FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
+_FLOATS: frozenset[np.dtype] = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
 _CHUNK_CELLS = 2**17  # converted at a time, so that they are still in the cache when walked
 _ROWS_BEFORE_PACKING = 2048  # small jobs should not wait for the blocked walk to compile
 # A thread must get this many steps or cells to be worth waking, and this many to be worth starting.
@@ -31,10 +30,10 @@ class Predictor:
         self._numbers: np.ndarray | None = None
         self._rows_seen = 0
 
-    def lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
+    def lookup(
+        self, X: np.ndarray | SparseRows, table: np.ndarray | None, n_threads: int | None
+    ) -> np.ndarray:
         """Each row's leaf, or that leaf's entry in a C-ordered `table` with one entry a node."""
-        if type(X) is not np.ndarray and not isinstance(X, SparseRows):
-            X = X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
         shape = X.shape
         if len(shape) != 2 or shape[1] != self._n_features:
             raise ValueError(f"X has shape {shape}, but the tree reads {self._n_features} columns.")

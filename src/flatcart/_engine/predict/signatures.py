@@ -5,13 +5,18 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
-from numba.extending import register_jitable
+from numba import extending, types
 
 from flatcart._engine.jit.cache import cached_njit
 
+# Their declared types describe them in Python, not inside a kernel.
+intrinsic: Any = extending.intrinsic
+uint64: Any = numba.uint64
+
 # For the functions that kernels call. They allocate nothing, so they count no references.
-helper = register_jitable(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)
+helper = extending.register_jitable(
+    _nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True
+)
 
 
 def reads(dtype: Any, ndim: int = 1) -> types.Array:
@@ -23,9 +28,9 @@ def writes(dtype: Any, ndim: int = 1) -> types.Array:
     return reads(dtype, ndim).copy(readonly=False)
 
 
-def matrix(dtype: Any) -> types.Array:
-    """Rows with any strides and alignment."""
-    return types.Array(numba.from_dtype(np.dtype(dtype)), 2, "A", readonly=True, aligned=False)
+def matrix(dtype: Any, layout: Any = "A") -> types.Array:
+    """Rows with any alignment, and by default any strides."""
+    return types.Array(numba.from_dtype(np.dtype(dtype)), 2, layout, readonly=True, aligned=False)
 
 
 def compiled(

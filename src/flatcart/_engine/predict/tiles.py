@@ -1,9 +1,9 @@
 """Four levels in one step, for float32 rows that fit two AVX-512 registers.
 
 A tile is a complete subtree of 15 splits in heap order, as three vectors: features (with the sign
-in their top bit), bounds and exits. One permutation of the row fetches all 15 values, one comparison decides all 15 splits,
-and a table tells which of the 16 exits those decisions lead to. An exit is another tile, or after
-the last hop a node of the packed tree.
+in their top bit), bounds and exits. One permutation of the row fetches all 15 values, one
+comparison decides all 15 splits, and a table tells which of the 16 exits those decisions lead to.
+An exit is another tile, or after the last hop a node of the packed tree.
 """
 
 from functools import cache
@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types, uint64
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 from flatcart._engine.predict.layout import BOUND, CHILDREN, FEATURE, SIGN
-from flatcart._engine.predict.signatures import helper
+from flatcart._engine.predict.signatures import helper, intrinsic, uint64
 
 LEVELS = 4
 _WIDTH = 2**LEVELS
@@ -118,7 +117,7 @@ def _decide(typing_context: Any, X: Any, row: Any, tiles: Any, tile: Any) -> Any
 
 
 @helper
-def _hop(X: np.ndarray, row: int, tiles: np.ndarray, tile: int) -> int:
+def _hop(X: np.ndarray, row: int, tiles: np.ndarray, tile: Any) -> int:
     taken = _EXIT_OF[uint64(_decide(X, row, tiles, tile) & (2 ** (_WIDTH - 1) - 1))]
     return tiles[uint64((3 * tile + _EXITS) * _WIDTH + taken)]
 
