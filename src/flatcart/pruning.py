@@ -37,11 +37,12 @@ class PruningSequence:
         return len(self._splits) + 1 - self._n_removed(alphas)
 
     def sum_over_leaves(self, by_node: np.ndarray, alphas: np.ndarray) -> np.ndarray:
-        """For each alpha, the sum of `by_node` over the leaves of the pruned tree."""
+        """For each alpha, the sum along the last axis of `by_node` over the pruned leaves."""
         splits = self._splits
-        changes = by_node[splits] - by_node[splits + 1] - by_node[self._right[splits]]
-        sums = np.concatenate([[by_node[self._right < 0].sum()], changes]).cumsum()
-        return sums[self._n_removed(alphas)]
+        children = by_node.take(splits + 1, -1) + by_node.take(self._right[splits], -1)
+        unpruned = by_node.compress(self._right < 0, -1).sum(-1, keepdims=True)
+        sums = np.concatenate([unpruned, by_node.take(splits, -1) - children], -1).cumsum(-1)
+        return sums.take(self._n_removed(alphas), -1)
 
     def impurities(self, alphas: np.ndarray) -> np.ndarray:
         return np.maximum.accumulate(self.sum_over_leaves(self._loss, alphas))

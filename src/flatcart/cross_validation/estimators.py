@@ -1,0 +1,196 @@
+"""The two cross-validated estimators."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from flatcart._base import BaseDecisionTree, Prepared, grow_tree
+from flatcart._inputs import parameters, targets
+from flatcart.cross_validation import losses
+from flatcart.cross_validation.curve import Curve, choose_alpha
+from flatcart.cross_validation.folds import make_folds
+from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.pruning import prune_tree
+
+
+class _CrossValidated(BaseDecisionTree):
+    cv: Any
+    scoring: str | None
+    rule: str
+    ccp_alpha_: float
+    cv_results_: dict[str, np.ndarray]
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        groups: Any = None,
+    ) -> Self:
+        """Grow the tree on all rows and prune it where the held-out loss says.
+
+        Parameters
+        ----------
+        X, y, check_input
+            As for the estimator without cross-validation.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs each row in growing and in the held-out loss.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold. A splitter is given them to use as it will.
+
+        Returns
+        -------
+        self
+        """
+        one_error = parameters.one_of("rule", self.rule, {"min": False, "1se": True})
+        prepared = self._prepare(X, y, sample_weight)
+        data, settings, schema, classes = prepared
+        loss = self._choose_loss(prepared)
+        folds = make_folds(self.cv, X, y, groups, data, settings.seed)
+        weight = np.ones(len(data.y)) if data.weight is None else data.weight
+
+        full_tree = grow_tree(prepared, self.verbose)
+        curve = Curve(full_tree, loss, data.y, weight)
+        for train, test in folds:
+            tree = grow_tree(self._restrict(prepared, weight, train), self.verbose)
+            curve.add_fold(tree, test, tree.apply(data.X, settings.n_threads)[test])
+        results = curve.results()
+        alpha = choose_alpha(results, one_error)
+
+        self._set_fitted(prune_tree(full_tree, alpha), schema, classes, settings.max_features)
+        vars(self).update(ccp_alpha_=alpha, cv_results_=results)
+        return self
+
+    def _restrict(self, prepared: Prepared, weight: np.ndarray, rows: np.ndarray) -> Prepared:
+        """The same problem on `rows`. The others get no weight, so X is never copied."""
+        data, settings = prepared.data, prepared.settings
+        weight = weight * np.bincount(rows, minlength=len(weight))
+        if not weight.any():
+            raise ValueError("A fold of cv has no training rows of any weight.")
+        if settings.criterion == "poisson" and not (weight @ data.y).all():
+            raise ValueError("A fold of cv has no positive y, which Poisson regression needs.")
+        # Limits that were given as fractions are fractions of the fold.
+        shrunk = data._replace(X=np.broadcast_to(0, (len(rows), data.X.shape[1])))
+        limits = parameters.resolve_settings(self, settings.criterion, shrunk, prepared.schema)
+        settings = limits._replace(seed=settings.seed)
+        return prepared._replace(data=data._replace(weight=weight), settings=settings)
+
+    def prune(self, ccp_alpha: float) -> Self:
+        """Return a copy pruned further, at `ccp_alpha` if that is above `ccp_alpha_`."""
+        pruned = super().prune(ccp_alpha)
+        pruned.ccp_alpha_ = max(self.ccp_alpha_, float(ccp_alpha))
+        return pruned
+
+
+class DecisionTreeClassifierCV(_CrossValidated, DecisionTreeClassifier):
+    """A `DecisionTreeClassifier` that prunes itself by cross-validation, with one fit a fold.
+
+    It takes the parameters of `DecisionTreeClassifier` except `ccp_alpha`, and these.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of shuffled, stratified folds, an object with a `split` method, or the folds.
+    scoring : {"brier", "log_loss", "error_rate"}, optional
+        The held-out loss. The default, "brier", keeps splits that find a rare class.
+    rule : {"min", "1se"}, default="min"
+        Keep the tree of least loss, or the smallest within one standard error of that.
+
+    Attributes
+    ----------
+    ccp_alpha_ : float
+        The chosen alpha.
+    cv_results_ : dict of ndarray
+        `ccp_alpha`, `n_leaves`, `mean_loss` and `std_error` of each candidate.
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = 5,
+        scoring: str | None = None,
+        rule: str = "min",
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        min_impurity_split: float | None = 0.0,
+        class_weight: Any = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
+        name = "brier" if self.scoring is None else self.scoring
+        return parameters.one_of("scoring", name, losses.CLASSIFIER_LOSSES)
+
+
+class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
+    """A `DecisionTreeRegressor` that prunes itself by cross-validation, with one fit a fold.
+
+    It takes the parameters of `DecisionTreeRegressor` except `ccp_alpha`, and these.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of shuffled folds, an object with a `split` method, or the folds.
+    scoring : {"squared_error", "absolute_error", "poisson"}, optional
+        The held-out loss; by default, the criterion's.
+    rule : {"min", "1se"}, default="min"
+        Keep the tree of least loss, or the smallest within one standard error of that.
+
+    Attributes
+    ----------
+    ccp_alpha_ : float
+        The chosen alpha.
+    cv_results_ : dict of ndarray
+        `ccp_alpha`, `n_leaves`, `mean_loss` and `std_error` of each candidate.
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = 5,
+        scoring: str | None = None,
+        rule: str = "min",
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        min_impurity_split: float | None = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
+        name = prepared.settings.criterion if self.scoring is None else self.scoring
+        loss = parameters.one_of("scoring", name, losses.REGRESSOR_LOSSES)
+        if loss is losses.poisson:
+            targets.check_counts(prepared.data.y, prepared.data.weight)
+        return loss
