@@ -1,0 +1,93 @@
+"""A fitted model as a dict of plain values, and back with checks."""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from flatcart._engine.problem import TreeArrays
+from flatcart._inputs.limits import check_limit
+from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from flatcart.cross_validation.curve import RESULT_NAMES
+from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.schema import Column, Kind, Schema
+from flatcart.tree import Tree
+
+_CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
+_ESTIMATORS: dict[str, Any] = {
+    cls.__name__: cls for cls in (DecisionTreeClassifier, DecisionTreeRegressor, *_CROSS_VALIDATED)
+}
+
+
+def state_of(model: Any) -> dict[str, Any]:
+    if type(model) not in _ESTIMATORS.values():
+        raise TypeError(
+            f"save takes one of flatcart's own estimators, not a {type(model).__module__}."
+            f"{type(model).__qualname__}. flatcart.from_sklearn converts scikit-learn's trees."
+        )
+    model._require_fitted()
+    tree, schema = model.tree_, model.schema_
+    state = {
+        "estimator": type(model).__name__,
+        "parameters": model.get_params(),
+        "max_features": int(model.max_features_),
+        "n_features": int(schema.n_features),
+        "feature_names": schema.names,
+        "output_names": schema.output_names,
+        "columns": [
+            [int(feature), column.kind, list(column.levels), column.time_zone]
+            for feature, column in schema.encoded.items()
+        ],
+        "classes": model._class_lists(),
+        "n_classes": tree.n_classes.tolist(),
+        **tree.arrays._asdict(),
+    }
+    if isinstance(model, _CROSS_VALIDATED):
+        state |= {"ccp_alpha": model.ccp_alpha_, "cv_results": model.cv_results_}
+    return state
+
+
+def model_from(state: dict[str, Any]) -> Any:
+    _require(state["estimator"] in _ESTIMATORS, "estimator")
+    model = _ESTIMATORS[state["estimator"]](**state["parameters"])
+    arrays = TreeArrays(*(state[name] for name in TreeArrays._fields))
+    tree = Tree(arrays, state["n_features"], state["n_classes"])
+    check_limit(tree.n_features, "features", "it")
+    _require(type(state["max_features"]) is int, "max_features")
+    fitted = {
+        "tree_": tree,
+        "schema_": _schema(state, tree),
+        "max_features_": state["max_features"],
+    }
+    if (classes := state["classes"]) is not None:
+        _require(type(classes) is list and {*map(type, classes)} == {np.ndarray}, "classes")
+        fitted["classes_"] = classes[0] if len(classes) == 1 else classes
+    if isinstance(model, _CROSS_VALIDATED):
+        results = state["cv_results"]
+        shapes = [results[name].shape for name in RESULT_NAMES]
+        _require(len(set(shapes)) == len(shapes[0]) == 1, "cv_results")
+        fitted |= {"ccp_alpha_": float(state["ccp_alpha"]), "cv_results_": results}
+    try:
+        model.__setstate__(fitted)
+    except ValueError:
+        raise ValueError("its tree, columns and classes disagree") from None
+    return model
+
+
+def _require(holds: Any, entry: str) -> None:
+    if not holds:
+        raise ValueError(f"its {entry!r} entry is invalid")
+
+
+def _schema(state: dict[str, Any], tree: Tree) -> Schema:
+    for entry, count in (("feature_names", tree.n_features), ("output_names", tree.n_outputs)):
+        names = state[entry]
+        if names is not None:
+            _require(type(names) is tuple and len(names) == count, entry)
+            _require(all(isinstance(name, str) for name in names), entry)
+    encoded = {}
+    for feature, kind, levels, time_zone in state["columns"]:
+        _require(type(feature) is int, "columns")
+        _require(kind in get_args(Kind) and isinstance(time_zone, str | None), "columns")
+        _require(type(levels) is list and len(set(levels)) == len(levels), "columns")
+        encoded[feature] = Column(kind, tuple(levels), time_zone)
+    return Schema(tree.n_features, state["feature_names"], encoded, state["output_names"])
