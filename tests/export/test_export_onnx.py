@@ -68,6 +68,20 @@ def test_nested_splits_on_many_levels(n_levels):
     assert np.array_equal(run(model, feed)["leaf"], model.apply(rows))
 
 
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (np.array([3, 200], np.uint8), [3, 200]),
+        (pd.Series([7, 9], dtype="category"), [7, 9]),
+        (np.array(["2024-01-01", "2025-01-01"], "M8[D]"), ["2024-01-01", "2025-01-01"]),
+    ],
+)
+def test_labels_keep_their_type_or_become_text(labels, expected):
+    X = np.array([[0.0], [1.0]])
+    model = DecisionTreeClassifier().fit(X, labels)
+    assert run(model, {"X": X})["prediction"].tolist() == expected
+
+
 def test_a_tree_too_deep_for_the_runtime_is_refused():
     x = np.arange(2100)
     with pytest.raises(ValueError, match="too deep"):

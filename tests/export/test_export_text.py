@@ -119,6 +119,12 @@ def test_small_predictions_do_not_print_as_zero():
     assert re.findall(r"\[(.*)\]", export_text(model)) == ["1.5e-08", "-2e-08"]
 
 
+def test_large_predictions_keep_their_difference():
+    model = DecisionTreeRegressor().fit([[0], [1]], [1e9, 1e9 + 1])
+    for text in (export_text(model), str(export_rules(model)[1]), export_html(model)):
+        assert "1000000001" in text
+
+
 def test_a_split_on_being_missing_says_so():
     model = case("is missing").model
     assert conditions(model) == ["x is not missing", "x is missing"]
@@ -146,6 +152,7 @@ def test_the_missing_side_is_named_where_there_were_gaps_or_on_request():
         (pd.date_range("2024-05-01", periods=2, tz="Europe/Oslo"), "x <= 2024-05-01 12:00+02:00"),
         (pd.date_range("2024-05-01", periods=2, tz="-03:30"), "x <= 2024-05-01 12:00-03:30"),
         (pd.to_timedelta([1, 2], unit="D"), "x <= 1 day 12:00:00"),
+        (pd.to_timedelta([100, 200], unit="ns"), "x <= 0.15 µs"),
         (pd.to_timedelta([-2, -1], unit="h"), "x <= -1:30:00"),
     ],
 )

@@ -94,6 +94,8 @@ def instant_text(number: float, time_zone: str | None) -> str:
 
 
 def duration_text(number: float) -> str:
+    if 0 < abs(number) < 1e6:  # a short duration keeps its nanoseconds
+        return f"{number:.10g} µs"
     whole = math.floor(number)
     text = str(timedelta(microseconds=abs(whole))).removesuffix(", 0:00:00").replace(",", "")
     return f"-{text}" if whole < 0 else text

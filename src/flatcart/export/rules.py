@@ -7,7 +7,7 @@ import numpy as np
 
 from flatcart._engine.problem import SparseRows
 from flatcart.export.conditions import Condition
-from flatcart.export.numerals import counted, percent
+from flatcart.export.numerals import compact, counted, percent
 from flatcart.export.outputs import Output, by_output, model_outputs, python_values
 from flatcart.export.text import escaped
 from flatcart.export.variables import Variables, Wording
@@ -181,14 +181,18 @@ def _bracketed(condition: Condition) -> str:
     return f"({text})" if text.endswith(" or missing") else text
 
 
+def _amount(value: float) -> str:
+    return f"{value:.6g}" if abs(value) < 1000 else compact(value, 2)
+
+
 def _conclusion(rule: Rule | Explanation) -> str:
     rows = counted(rule.support, "row", "rows")
     several = isinstance(rule.prediction, dict)
     if rule.probability is None:
         if several:
-            parts = [f"{name} = {value:.6g}" for name, value in rule.prediction.items()]
+            parts = [f"{name} = {_amount(value)}" for name, value in rule.prediction.items()]
             return f"{', '.join(parts)} ({rows})"
-        return f"{rule.prediction:.6g} ({rows})"
+        return f"{_amount(rule.prediction)} ({rows})"
     if several:
         parts = [
             f"{name} = {label} ({percent(rule.probability[name])})"

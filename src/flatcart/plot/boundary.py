@@ -131,7 +131,9 @@ def _add_class_legend(ax: "Axes", title: str, names: list[str], palette: np.ndar
     if len(names) > len(shown):
         handles.append(dot([], [], ls=""))
         shown.append(f"{len(names) - len(shown):,} more")
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.1}
+    place: dict[str, Any] = {"loc": "upper left", "handletextpad": 0.1}
+    if ax.figure.figure.get_layout_engine() is not None:  # only then is room made beside the axes
+        place["bbox_to_anchor"] = 1, 1
     add_legend(ax, handles, shown, "" if title == "y" else shortened(title, 24), **place)
 
 
@@ -202,7 +204,9 @@ class _Axis:
         if self.variable.kind != "number":  # whole days, hours, minutes or seconds
             units = (86400e6, 3600e6, 60e6, 1e6)
             unit = next((unit for unit in units if self.high - self.low > 3 * unit), 1.0)
-        locator = mpl("ticker").MaxNLocator(6, steps=[1, 2, 5, 10], integer=unit > 1)
+        locator = mpl("ticker").MaxNLocator(
+            9 if self.variable.kind == "number" else 6, steps=[1, 2, 5, 10], integer=unit > 1
+        )
         ticks = locator.tick_values(self.low / unit, self.high / unit) * unit
         ticks = ticks[(self.low <= ticks) & (ticks <= self.high)].tolist()
         if self.variable.kind == "number":

@@ -41,7 +41,7 @@ def literal(texts: Iterable[str]) -> dict[str, Any]:
 
 def add_legend(ax: "Axes", handles: list[Any], names: list[str], title: str, **options: Any) -> Any:
     # Labels are set afterwards, since `legend` hides any that starts with an underscore.
-    legend = ax.legend(handles, ["."] * len(names), title=title, frameon=False, **options)
+    legend = ax.legend(handles, ["."] * len(names), title=title, edgecolor="none", **options)
     properties = literal([title, *names])
     legend.get_title().set(**properties)
     for text, name in zip(legend.get_texts(), names, strict=True):

@@ -255,6 +255,7 @@ def _draw_legend(
         handletextpad=0.5,
         columnspacing=1.4,
         borderaxespad=0,
+        frameon=False,
     )
     legend.set_in_layout(False)
     scaler.fonts += [(text, geometry.EDGE_SIZE) for text in (*legend.texts, legend.get_title())]

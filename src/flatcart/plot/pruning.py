@@ -67,5 +67,5 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     lighten_frame(ax)
     ax.grid(axis="y", alpha=0.25)
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.2)
+    ax.legend(loc="best", edgecolor="none")
     return ax
