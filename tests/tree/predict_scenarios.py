@@ -105,11 +105,11 @@ def beside_the_users_prange():
 
 def fork_while_compiling():
     problem()
-    thread = threading.Thread(target=predict)
-    thread.start()
-    for _ in range(3):
-        in_a_fork(predict)
-    thread.join()
+    with ThreadPoolExecutor(1) as pool:
+        first_ever = pool.submit(predict)
+        for _ in range(3):
+            in_a_fork(predict)
+        assert first_ever.result()
 
 
 def counting_threads():

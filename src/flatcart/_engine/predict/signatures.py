@@ -6,6 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import extending, types
+from numba.core.compiler_lock import global_compiler_lock
 
 from flatcart._engine.jit.cache import cached_njit
 
@@ -37,4 +38,6 @@ def compiled(
     function: Callable[..., Any], arguments: tuple[Any, ...], variant: str = "", **options: Any
 ) -> Callable[..., Any]:
     """Compile `function` or load it from the cache. The result trusts its arguments' types."""
-    return cached_njit(function, variant, **options).compile(arguments)
+    # Making the dispatcher takes other locks of Numba's, which a fork must not find held.
+    with global_compiler_lock:
+        return cached_njit(function, variant, **options).compile(arguments)

@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from flatcart._engine.predict.layout import BOUND, CHILDREN, FEATURE, SIGN
@@ -36,6 +37,7 @@ _EXIT_OF = _exit_table()
 
 
 @cache
+@global_compiler_lock
 def supported() -> bool:
     """Whether Numba compiles for a processor with AVX-512."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
