@@ -62,7 +62,7 @@ class Condition(NamedTuple):
 
     def worded(self, subject: str = "", above: str = "> ") -> str:
         """The condition in words, such as `age <= 30 or missing`. An edge's has no subject."""
-        variable, missing, lower, upper, codes, negated = self
+        variable, missing, lower, upper, codes, negated = self[:]  # a plain tuple unpacks faster
         if codes or negated:
             text = subject + self._word_levels(bare=not subject)
         elif lower == inf or codes is not None:
@@ -72,13 +72,14 @@ class Condition(NamedTuple):
         elif variable.kind == "boolean":
             text = _is(subject, str(upper >= 1))
         elif lower == -inf:
-            bound, closed = variable.bound(upper)
+            bound, closed = variable.bounds.get(upper) or variable.bound(upper)
             text = f"{subject}{'<=' if closed else '<'} {bound}"
         elif upper == inf:
-            bound, closed = variable.bound(lower)
+            bound, closed = variable.bounds.get(lower) or variable.bound(lower)
             text = f"{subject}{above if closed else '>= '}{bound}"
         else:
-            (low, low_closed), (high, closed) = variable.bound(lower), variable.bound(upper)
+            low, low_closed = variable.bounds.get(lower) or variable.bound(lower)
+            high, closed = variable.bounds.get(upper) or variable.bound(upper)
             text = f"{low} {'<' if low_closed else '<='} {subject}{'<=' if closed else '<'} {high}"
         return text + " or missing" if missing and variable.show_missing else text
 

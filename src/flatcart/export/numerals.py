@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 DAY = 86_400_000_000  # in microseconds
+LONGEST_DENOISED = 17  # `full_threshold` gives a longer text only where it is exact
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BRIEF_DIGITS = 4
 
@@ -25,14 +26,13 @@ def full_threshold(threshold: float) -> str:
     from_float32 = threshold % (step * 2**24) == 0
     if not (from_float32 or "0000" in text or "9999" in text):
         return text
-    short = f"{threshold:.6g}" if from_float32 else f"{threshold:.12g}"
+    short = f"{threshold:.6g}" if from_float32 else f"{threshold:.10g}"
     noise = step * (2**28 if from_float32 else 2)
     return short if abs(float(short) - threshold) < noise else text
 
 
-def brief_threshold(threshold: float) -> str:
-    """As `full_threshold`, but a long tail of digits is cut off, visibly."""
-    text = full_threshold(threshold)
+def cut_off(text: str) -> str:
+    """A number's text with any long tail of digits cut off, visibly."""
     mantissa, e, exponent = text.partition("e")
     if len(mantissa.lstrip("-0.")) <= 8 or len(mantissa.partition(".")[2]) <= 3:
         return text

@@ -116,4 +116,4 @@ def _leaf_texts(
             rows = (values * weights[:, None]).tolist()
             texts = [form % (*row, text) for row, text in zip(rows, texts, strict=True)]
         columns.append(texts)
-    return list(map(", ".join, zip(*columns, strict=True)))
+    return columns[0] if len(columns) == 1 else list(map(", ".join, zip(*columns, strict=True)))

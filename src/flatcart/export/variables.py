@@ -36,32 +36,28 @@ class Variable:
         self.show_missing = show_missing
         self.wording = wording
         self.decimals = wording.decimals
-        self._bounds: dict[float, tuple[str, bool]] = {}
+        self.bounds: dict[float, tuple[str, bool]] = {}  # those worded so far
 
     def bound(self, threshold: float) -> tuple[str, bool]:
         """The threshold's text, and whether the value so written itself goes left.
 
         It does not where 5.449999999999999 is written 5.45; the test then reads `< 5.45`.
         """
-        known = self._bounds.get(threshold)
-        if known is None:
-            known = self._bounds[threshold] = self._word_bound(threshold)
-        return known
-
-    def _word_bound(self, threshold: float) -> tuple[str, bool]:
+        closed = True
         if self.kind != "number":
-            return self.value_text(threshold), True
-        if self.decimals is not None:
-            return numerals.rounded(threshold, self.decimals), True
-        if self.wording.brief:
-            text = numerals.brief_threshold(threshold)
+            text = self.value_text(threshold)
+        elif self.decimals is not None:
+            text = numerals.rounded(threshold, self.decimals)
         else:
             text = numerals.full_threshold(threshold)
-        if "…" in text:
-            return text, True
-        if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
-            text = f"{float(text):.2f}"
-        return text, float(text) <= threshold
+            if len(text) <= numerals.LONGEST_DENOISED:
+                closed = float(text) <= threshold
+                if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
+                    text = f"{float(text):.2f}"
+            if self.wording.brief:
+                text = numerals.cut_off(text)
+        self.bounds[threshold] = worded = text, closed
+        return worded
 
     def value_text(self, number: float) -> str:
         """The value that the tree knows as `number`."""
