@@ -13,7 +13,6 @@ from flatcart._engine.problem import LEAF, UNDEFINED, TreeArrays
 from flatcart._engine.rules.records import Nodes
 from flatcart._engine.team import Team
 
-_FEW_NODES = 50_000  # are written sooner by one thread
 _GRAFTED = -2  # as a node's `left`: another branch stands for it
 
 
@@ -176,6 +175,6 @@ def lay_out(
         _write(branch.nodes, branch.values, places, base, impurity_unit, out)
         return len(branch.levels)
 
-    has_levels = sum(team.map(write, placed) if team and n > _FEW_NODES else map(write, placed))
+    has_levels = sum(team.map(write, placed, 10 * n) if team else map(write, placed))
     levels = _join_levels(placed, out.level_offsets) if has_levels else np.empty(0, np.int32)
     return TreeArrays(*out[:4], out.value.reshape(n, *value_shape), *out[5:], levels)

@@ -9,7 +9,7 @@ from flatcart._engine.bounded.bins import MOST_BINS, make_bins, sample_rows
 from flatcart._engine.bounded.frontier import Budget, Frontier
 from flatcart._engine.bounded.shard import Shard
 from flatcart._engine.branches import Branch, keep_best_first, lay_out
-from flatcart._engine.presorted.schedule import grow_subtrees
+from flatcart._engine.presorted.schedule import Schedule
 from flatcart._engine.presorted.subtree import Source, Subtree, sorts_on_demand
 from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, SparseRows, TreeArrays
 from flatcart._engine.progress import Progress
@@ -34,7 +34,7 @@ def grow(
     units = Units(data, settings, extent)
     source = Source(units.rules, data.X, units.targets(data), max(data.n_levels.tolist()))
     rows, site, leaders = weighted_rows(data, extent), root_site(settings.seed), units.leaders()
-    if budget is None and _count_cells(source, rows) < _FEW_CELLS:
+    if budget is None and _count_cells(source, len(rows)) < _FEW_CELLS:
         _refuse_unread_infinity(source)
         root = Branch()
         _sorted_subtree(source, rows, site, leaders, root).grow(2**62)
@@ -69,7 +69,9 @@ def grow_branch(
         _refuse_unread_infinity(source)
         root = Branch()
         subtree = _sorted_subtree(source, rows, site, leaders, root, team)
-        grow_subtrees([lambda: subtree], team, progress.finished_rows)
+        Schedule([lambda: subtree], team, progress.finished_rows).run(
+            _subtree_work(source, len(rows))
+        )
         return root
 
     bins = make_bins(X[rows[sample_rows(len(rows))]], rules.n_levels, rules.width)
@@ -80,15 +82,25 @@ def grow_branch(
     sites["loss"] = describer(rules)(rules, source.targets, rows, summary, make_sorter(0))
     root = frontier.grow(sites, summary, progress.searched)
 
-    starts = []
-    for small in frontier.small_sites():
-        root.grafts[small[0]] = branch = Branch()
+    small = frontier.small_sites()
+    n_rows = sum(site[3] for site in small)
+    starts: list[Callable[[], Subtree]] = []
+    for site in small:
+        root.grafts[site[0]] = branch = Branch()
         starts.append(
-            partial(_sorted_subtree, source, shard.rows_of(small[0]), small, leaders, branch)
+            partial(_sorted_subtree, source, shard.rows_of(site[0]), site, leaders, branch)
         )
     del shard, frontier  # their codes and histograms
-    grow_subtrees(starts, team, progress.finished_rows)
+    if small and 2 * small[-1][3] > n_rows:  # one holds most of the work: sort it on all threads
+        largest = starts.pop()(team)  # type: ignore[call-arg]
+        starts.append(lambda: largest)
+    Schedule(starts, team, progress.finished_rows).run(_subtree_work(source, n_rows))
     return root
+
+
+def _subtree_work(source: Source, n_rows: int) -> int:
+    per_cell = 200 if source.rules.criterion == ABSOLUTE_ERROR else 4 * source.rules.width
+    return per_cell * _count_cells(source, n_rows)
 
 
 def least_large_rows(rules: Rules, n_buckets: int) -> np.ndarray:
@@ -100,9 +112,9 @@ def least_large_rows(rules: Rules, n_buckets: int) -> np.ndarray:
     return np.minimum(rows << np.arange(5) >> 4, rows)
 
 
-def _count_cells(source: Source, rows: np.ndarray) -> int:
+def _count_cells(source: Source, n_rows: int) -> int:
     X = source.X
-    n_cells = len(X.data) + len(rows) if isinstance(X, SparseRows) else len(rows) * X.shape[1]
+    n_cells = len(X.data) + n_rows if isinstance(X, SparseRows) else n_rows * X.shape[1]
     return n_cells * source.rules.n_outputs
 
 
@@ -122,9 +134,11 @@ def _refuse_unread_infinity(source: Source) -> None:
     """Sorting finds infinite values, but sorting on demand does not read them all."""
     X = source.X
     if sorts_on_demand(source) and isinstance(X, np.ndarray) and X.dtype.kind == "f":
-        infinite = np.isinf(np.fmax.reduce(X)) | np.isinf(np.fmin.reduce(X))
-        if infinite.any():
-            raise InfiniteValueError(int(infinite.argmax()))
+        step = 1 + (1 << 18) // X.shape[1]
+        for begin in range(0, len(X), step):
+            infinite = np.isinf(X[begin : begin + step])
+            if infinite.any():
+                raise InfiniteValueError(int(infinite.any(axis=0).argmax()))
 
 
 def _sorted_subtree(

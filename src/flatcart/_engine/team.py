@@ -1,7 +1,7 @@
 """The threads of one fit. Plain threads over `nogil` kernels are safe under forks and nesting."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,17 +27,25 @@ class Team:
         self.stopped = True
         self._pool.shutdown(wait=kind is None, cancel_futures=True)
 
-    def submit(self, task: Callable[..., Result], *arguments: Any) -> "Future[Result]":
-        return self._pool.submit(task, *arguments)
+    def map(self, task: Callable[[Any], Result], items: Sequence[Any], work: float) -> list[Result]:
+        """`task` of each item, on the threads that `work` is worth."""
+        results: dict[int, Result] = {}
+        turns = iter(range(len(items)))
 
-    def map(self, task: Callable[[Any], Result], items: Iterable[Any]) -> Iterable[Result]:
-        return self._pool.map(task, items)
+        def take_turns(*_: Any) -> None:
+            for turn in turns:
+                if not self.stopped:
+                    results[turn] = task(items[turn])
+
+        self.share(take_turns, work)
+        return [results[turn] for turn in range(len(items))]
 
     def share(self, task: Callable[[int, np.ndarray], Result], work: float) -> list[Result]:
         """Run `task(thread, claims)` on the threads that `work` is worth, this one among them.
 
         A task takes items with `fetch_add(claims, 1)` until none is left, so that it never matters
-        which thread did what, or whether all of them started.
+        which thread did what, or whether all of them started. If the work is so large that this
+        thread would be slow to hear Ctrl-C, it only waits.
         """
         claims = np.zeros(1, np.int64)
         joins_in = work < _DELAYS_CTRL_C

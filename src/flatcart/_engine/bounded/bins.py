@@ -10,12 +10,13 @@ from flatcart._engine.jit.intrinsics import count_less, fetch_add, larger, small
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes2, Floats, Floats2, Ints
+from flatcart._engine.memory import aligned_empty
 from flatcart._engine.problem import InfiniteValueError
 
 MOST_BINS = 255  # and one for missing values
 _HISTOGRAM_BYTES = 32 << 20  # many features times many classes get fewer bins
 _FEWEST_BINS = 15
-_ROWS_A_CLAIM, _TILE = 4096, 128
+TILE = 512  # rows
 
 
 @struct
@@ -77,7 +78,8 @@ def make_bins(sample: np.ndarray, n_levels: np.ndarray, width: int) -> Bins:
     most_bins = min(max(most_bins, _FEWEST_BINS), MOST_BINS)
     columns = np.array(sample.T, np.float64, order="C")
     columns.sort(axis=1)
-    edges = np.full((n_features, 256 + 16), np.inf)
+    edges = aligned_empty((n_features, 256 + 16))
+    edges[:] = np.inf
     sizes = n_levels + 1
     for feature, levels in enumerate(n_levels.tolist()):
         if levels:
@@ -110,25 +112,38 @@ def wide_code(bins: Bins, X: Matrix, row: int, feature: int) -> int:
     return int(value) if value == value else bins.offsets[feature + 1] - bins.offsets[feature] - 1
 
 
+@inlined
+def _encode_tile(
+    X: Matrix, bins: Bins, feature: int, first: int, codes: Bytes2, values: Floats, places: Ints
+) -> None:
+    """In several short loops, since the processor then overlaps many rows."""
+    offset, edges = bins.offsets[feature], bins.edges[feature]
+    lows, highs, missing = (
+        bins.lows[offset:],
+        bins.highs[offset:],
+        bins.offsets[feature + 1] - offset - 1,
+    )
+    for i in range(len(codes)):
+        values[i] = dense_cell(X, first + i, feature)
+    for i in range(len(codes)):
+        places[i] = 16 * count_less(edges, 256, values[i])
+    for i in range(len(codes)):
+        places[i] += count_less(edges, places[i], values[i])
+    for i in range(len(codes)):
+        value, code = values[i], places[i]
+        if not (lows[code] <= value) & (value <= highs[code]):
+            lows[code], highs[code] = smaller(value, lows[code]), larger(value, highs[code])
+            code = code if value == value else missing
+        codes[i, feature] = code
+
+
 @kernel
-def encode(claims: Ints, X: Matrix, bins: Bins, codes: Bytes2) -> int:
-    """Fill `codes`, and widen the bins' ranges to the values seen."""
+def encode(claims: Ints, X: Matrix, bins: Bins, codes: Bytes2, values: Floats, places: Ints) -> int:
+    """Fill `codes`, and widen the bins' ranges to the values seen. The scratch holds a `TILE`."""
     while True:
-        begin = fetch_add(claims, _ROWS_A_CLAIM)
-        if begin >= len(codes):
+        first = fetch_add(claims, TILE)
+        if first >= len(codes):
             return 0
-        end = smaller(begin + _ROWS_A_CLAIM, len(codes))
-        for first in range(begin, end, _TILE):
-            for feature in range(len(bins.edges)):
-                offset, edges = bins.offsets[feature], bins.edges[feature]
-                missing = bins.offsets[feature + 1] - offset - 1
-                lows, highs = bins.lows[offset:], bins.highs[offset:]
-                for row in range(first, smaller(first + _TILE, end)):
-                    value = dense_cell(X, row, feature)
-                    code = 16 * count_less(edges, 256, value)
-                    code += count_less(edges, code, value)
-                    if not (lows[code] <= value) & (value <= highs[code]):
-                        lows[code] = smaller(value, lows[code])
-                        highs[code] = larger(value, highs[code])
-                        code = code if value == value else missing
-                    codes[row, feature] = code
+        tile = codes[first : smaller(first + TILE, len(codes))]
+        for feature in range(len(bins.edges)):
+            _encode_tile(X, bins, feature, first, tile, values, places)

@@ -10,7 +10,8 @@ from flatcart._engine.bounded.bins import MOST_BINS, Bins
 from flatcart._engine.bounded.records import FINER, Batch, Findings, Plan, Search, Split, Window
 from flatcart._engine.bounded.routing import Children
 from flatcart._engine.bounded.scanning import Scanner, make_scanner
-from flatcart._engine.bounded.screening import screen, settle
+from flatcart._engine.bounded.screening import screen
+from flatcart._engine.bounded.settling import settle
 from flatcart._engine.bounded.shard import run_starts
 from flatcart._engine.bounded.splitting import (
     N_LARGE,
@@ -114,16 +115,16 @@ class Frontier:
         return branch
 
     def small_sites(self) -> list[tuple[Any, ...]]:
-        """The fields of the open sites that are left, the largest first."""
+        """The fields of the open sites that are left, the largest last."""
         sites = [site for part in self.small for site in part.tolist()]
-        return sorted(sites, key=lambda site: -site[3])
+        return sorted(sites, key=lambda site: site[3])
 
     def _search(self, search: Search, parents: np.ndarray) -> None:
         """Find each site's best cut, or hand the site over."""
         sites, n_features = search.batch.sites, len(self.rules.n_levels)
         turns = np.arange(len(sites))
         while len(turns):
-            windows, contexts = self._prune(search, *self._screen(search, turns, parents))
+            windows, contexts = self._screen(search, turns, parents)
             self._hand_over_unpruned(search, windows)
             while len(windows):
                 windows, contexts = self._look_into(search, *self._prune(search, windows, contexts))
@@ -183,12 +184,10 @@ class Frontier:
         """Fetch or refine as many windows as the budget allows. Returns those left, old and new."""
         if not len(windows):
             return windows, contexts
-        rules, sites, counts = self.rules, search.batch.sites, windows["count"]
+        rules, counts = self.rules, windows["count"]
         cell_bytes = 8 * (1 + rules.n_outputs + rules.weighted)
-        # Refining costs another pass over the site's rows, and saves sorting most of its cells.
-        crowded = 4 * np.bincount(windows["site"], counts, len(sites)) > sites["count"]
-        crowded |= counts.sum() * cell_bytes > self.budget.probe_bytes
-        refines = counts > np.where(crowded, _FEW_CELLS, self.longest_run)[windows["site"]]
+        crowded = counts.sum() * cell_bytes > self.budget.probe_bytes
+        refines = counts > (_FEW_CELLS if crowded else self.longest_run)
         sizes = np.where(refines, 8 * FINER * (rules.width + 2), cell_bytes * counts)
         n = max(1, int(sizes.cumsum().searchsorted(self.budget.probe_bytes, "right")))
         taken, refines = windows[:n], refines[:n]
@@ -200,10 +199,10 @@ class Frontier:
             raise RuntimeError("X was changed while the tree was being fitted.")
 
         def settle_some(thread: int, claims: np.ndarray) -> None:
-            scanner = self._make_room(thread, found.lows.size)
+            scanner = self._make_room(thread, found.lows.size + FINER)
             settle(claims, search, scanner, starts, taken, contexts, found)
 
-        self.team.share(settle_some, (len(starts) > 2) * 25 * (len(found.values) + found.lows.size))
+        self.team.share(settle_some, (len(starts) > 2) * 10 * (len(found.values) + found.lows.size))
         return self._collect([windows[n:]], [contexts[n:]])
 
     def _split(self, search: Search) -> Batch:

@@ -9,14 +9,13 @@ from flatcart._engine.jit.intrinsics import (
     fetch_add,
     plus_quad,
     prefetch,
-    quad,
     smaller,
     store_quad,
 )
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT
-from flatcart._engine.rules.summaries import add_buckets, add_row
+from flatcart._engine.rules.summaries import add_buckets, add_row, fits_a_quad, quad_of
 
 AHEAD = 24  # rows
 
@@ -34,20 +33,12 @@ def prefetch_row(rows: Rows, row: int, feature: int) -> None:
 def _sum_quads(
     rows: Rows, order: Indices, frame: Floats, first: int, last: int, histogram: Floats
 ) -> None:
-    """One output or two classes: a bucket is one vector register."""
     targets, offsets, centre = rows.targets, rows.bins.offsets[first:last], frame[4]
     for i in range(len(order)):
         ahead = order[smaller(i + AHEAD, len(order) - 1)]
         prefetch_row(rows, ahead, first)
         prefetch(address_in(rows.codes, ahead) + last - 1)
-        row = order[i]
-        weight, codes = weight_of(targets.weight, row), rows.codes[row][first:]
-        if rows.rules.classifies:
-            positive = weight * targets.labels[row, 0]
-            added = quad(1.0, weight, weight - positive, positive)
-        else:
-            residual = targets.y[row, 0] - centre
-            added = quad(1.0, weight, weight * residual, weight * residual * residual)
+        codes, added = rows.codes[order[i]][first:], quad_of(targets, order[i], centre)
         for feature in range(len(offsets)):
             at = 4 * (offsets[feature] + codes[feature])
             store_quad(histogram, at, plus_quad(histogram, at, added))
@@ -111,7 +102,7 @@ def sum_histograms(
         span, histogram = rows.spans[plans[site].summed_node], histograms[site]
         order = rows.order[span[0] : span[1]]
         clear(histogram[width * rows.bins.offsets[first] : width * rows.bins.offsets[last]])
-        if width == 4 and rows.rules.n_outputs == 1 and not is_wide(rows.bins, first):
+        if fits_a_quad(rows.rules) and not is_wide(rows.bins, first):
             _sum_quads(rows, order, frames[site], first, last, histogram)
         else:
             _sum_any(rows, order, frames[site], first, last, histogram, scratch)

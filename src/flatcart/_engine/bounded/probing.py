@@ -1,7 +1,7 @@
 """Looking into windows: one pass over a node's rows fetches their cells or refines them."""
 
 from flatcart._engine.bounded.histograms import AHEAD
-from flatcart._engine.bounded.records import FINER, Findings, Rows, Window, Windows
+from flatcart._engine.bounded.records import FINER, Findings, Rows, Windows
 from flatcart._engine.data import cell_address, dense_cell
 from flatcart._engine.jit.intrinsics import (
     address_in,
@@ -28,12 +28,15 @@ def _ordinal(value: float) -> int:
 
 
 @inlined
-def _finer_bin(window: Window, value: float) -> int:
-    low = _ordinal(window.low)
-    span, offset = _ordinal(window.high) - low, _ordinal(value) - low
-    if not 0 < span < 2**52:  # too many to count in a float, or even in an integer
-        span, offset = shift_right(span, 12), shift_right(offset, 12)
-    return int(offset * ((FINER - 0.5) / span))
+def finer_bin(low: float, high: float, value: float) -> int:
+    span, offset = _ordinal(high) - _ordinal(low), _ordinal(value) - _ordinal(low)
+    dropped = 0 if 0 < span < 2**52 else 12  # too many to count in a float, or even in an integer
+    return int(shift_right(offset, dropped) * ((FINER - 0.5) / shift_right(span, dropped)))
+
+
+@inlined
+def widen(lows: Floats, highs: Floats, finer: int, value: float) -> None:
+    lows[finer], highs[finer] = smaller(value, lows[finer]), larger(value, highs[finer])
 
 
 @helper
@@ -63,10 +66,9 @@ def _take_hits(
         if not window.low <= value <= window.high:
             continue
         if window.refines:
-            slot, finer = window.slot, _finer_bin(window, value)
+            slot, finer = window.slot, finer_bin(window.low, window.high, value)
             add_row(rows.rules, targets, row, frame, found.buckets[slot, finer])
-            found.lows[slot, finer] = smaller(value, found.lows[slot, finer])
-            found.highs[slot, finer] = larger(value, found.highs[slot, finer])
+            widen(found.lows[slot], found.highs[slot], finer, value)
         elif found.filled[first + at] < window.count:  # holds unless X is changed under us
             cell = window.slot + found.filled[first + at]
             found.filled[first + at] += 1

@@ -39,6 +39,7 @@ class Scanner(NamedTuple):
     spare: Floats2
     context: Floats2
     cell_buckets: Floats2
+    cells: Ints
     deck: Indices
     sorter: Sorter
     levels: Levels
@@ -57,6 +58,7 @@ def make_scanner(rules: Rules, longest_run: int, most_levels: int, room: int) ->
         np.empty((2, width)),
         np.zeros((3, width)),
         np.empty((longest_run, width)),
+        np.empty(longest_run, np.int64),
         np.arange(len(rules.n_levels), dtype=np.int32),
         make_sorter(longest_run),
         make_levels(most_levels, width, rules.n_columns),

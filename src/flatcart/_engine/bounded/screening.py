@@ -1,17 +1,14 @@
-"""Deciding from histograms, and then from what their windows held."""
+"""Deciding from histograms: the best cuts between bins, and the windows that remain."""
 
 import math
 
 from flatcart._engine.bounded.records import (
     MISSING,
-    Findings,
     Search,
-    Windows,
 )
 from flatcart._engine.bounded.scanning import Scanner, keep_windows, scan
 from flatcart._engine.jit.intrinsics import (
     call,
-    clear,
     copy,
     fetch_add,
     larger,
@@ -24,8 +21,6 @@ from flatcart._engine.jit.views import Floats2, Floats3, Ints
 from flatcart._engine.rules.choice import draw_feature, legal_gain, offer, reset, restore_deck
 from flatcart._engine.rules.growth import NO_FLOOR
 from flatcart._engine.rules.records import COUNT
-from flatcart._engine.rules.summaries import add_row
-from flatcart._engine.sorting import sort
 
 DONE, FULL = range(2)  # a kernel that is full of windows is emptied and called again
 
@@ -98,52 +93,3 @@ def screen(
                         call(screen_levels, search, scanner.levels, index, int(feature))
         restore_deck(site, deck, plan.n_drawn if draws else 0)
     return FULL
-
-
-@inlined
-def _bucket_cells(
-    search: Search, scanner: Scanner, index: int, found: Findings, first: int, count: int
-) -> int:
-    """Sum a window's cells into one bucket for each value, and count those."""
-    sorter, buckets, n = scanner.sorter, scanner.cell_buckets, 0
-    copy(sorter.values, found.values[first : first + count])
-    sort(sorter, count)
-    clear(buckets[:count])
-    for i in range(count):
-        n += i == 0 or sorter.ordered[i] != sorter.ordered[i - 1]
-        sorter.values[n - 1] = sorter.ordered[i]
-        cell = first + sorter.order[i]
-        add_row(search.rules, found.targets, cell, search.batch.frames[index], buckets[n - 1])
-    return n
-
-
-@kernel
-def settle(
-    claims: Ints,
-    search: Search,
-    scanner: Scanner,
-    starts: Ints,
-    windows: Windows,
-    contexts: Floats3,
-    found: Findings,
-) -> int:
-    """Scan what was found in each site's windows. Refined ones may leave narrower windows."""
-    while True:
-        item = fetch_add(claims, 1)
-        if item >= len(starts) - 1:
-            return DONE
-        for i in range(starts[item], starts[item + 1]):
-            window, context = windows[i], contexts[i]
-            index, feature, slot = window.site, window.feature, window.slot
-            if window.bound < search.batch.sites[index].floor:
-                continue
-            if window.refines:
-                buckets, lows, highs = found.buckets[slot], found.lows[slot], found.highs[slot]
-            else:
-                n = _bucket_cells(search, scanner, index, found, slot, window.count)
-                buckets, lows = scanner.cell_buckets[:n], scanner.sorter.values[:n]
-                highs = lows
-            scan(search, scanner, index, feature, buckets, lows, highs, context, False)
-            if window.refines:
-                bucket = window.bucket
-                keep_windows(search, scanner, index, feature, buckets, lows, highs, context, bucket)

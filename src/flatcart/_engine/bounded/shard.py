@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flatcart._engine.bounded.bins import MOST_BINS, Bins, encode, join_ranges
+from flatcart._engine.bounded.bins import MOST_BINS, TILE, Bins, encode, join_ranges
 from flatcart._engine.bounded.histograms import sum_histograms
 from flatcart._engine.bounded.probing import CHUNK, probe
 from flatcart._engine.bounded.records import FINER, Batch, Findings, Rows
@@ -65,7 +65,7 @@ class Shard:
 
         def encode_some(_: int, claims: np.ndarray) -> Bins:
             own = bins._replace(lows=bins.lows.copy(), highs=bins.highs.copy())
-            encode(claims, matrix, own, codes)
+            encode(claims, matrix, own, codes, np.empty(TILE), np.empty(TILE, np.int64))
             return own
 
         bins = join_ranges(team.share(encode_some, 2 * X.size))

@@ -1,6 +1,6 @@
 """The few machine operations that kernels need and Numba lacks."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from llvmlite import ir
 from numba import types
@@ -160,6 +160,7 @@ class _Quad(types.Type):
 
 
 _QUAD = _Quad("flatcart.quad")
+Quad = Annotated[Any, _QUAD]
 
 
 @register_model(_Quad)
@@ -225,20 +226,40 @@ def store_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
     return types.none(view, types.int64, _QUAD), lower
 
 
+def _sixteen_pointer(context: Any, builder: Any, view: Any, args: Any) -> Any:
+    data, (extent,) = take_apart(context, builder, view, args[0])
+    check_index(context, builder, builder.add(args[1], WORD(15)), extent)
+    kind = ir.VectorType(ir.DoubleType(), 16)
+    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
+
+
+def _sixteen_of(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, 16)(ir.Undefined), value, _LANE(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, 16)(None))
+
+
 @intrinsic
 def count_less(typing: Any, view: Any, index: Any, value: Any) -> Any:
-    """How many of the sixteen floats from `view[index]` on are less than `value`."""
+    """`(view[index:index + 16] < value).sum()`"""
 
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        data, (extent,) = take_apart(context, builder, view, args[0])
-        check_index(context, builder, builder.add(args[1], WORD(15)), extent)
-        kind = ir.VectorType(ir.DoubleType(), 16)
-        sixteen = builder.load(
-            builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer()), align=8
-        )
-        first = builder.insert_element(kind(ir.Undefined), args[2], _LANE(0))
-        repeated = builder.shuffle_vector(first, first, ir.VectorType(_LANE, 16)(None))
-        less = builder.bitcast(builder.fcmp_ordered("<", sixteen, repeated), ir.IntType(16))
-        return builder.ctpop(builder.zext(less, WORD))
+        sixteen = builder.load(_sixteen_pointer(context, builder, view, args), align=8)
+        less = builder.fcmp_ordered("<", sixteen, _sixteen_of(builder, args[2]))
+        return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(16)), WORD))
 
     return types.int64(view, types.int64, types.float64), lower
+
+
+@intrinsic
+def add_beyond(typing: Any, view: Any, index: Any, lane: Any, value: Any) -> Any:
+    """`view[index + lane + 1:index + 16] += value`"""
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
+        pointer = _sixteen_pointer(context, builder, view, args)
+        lanes = ir.VectorType(WORD, 16)(list(range(16)))
+        beyond = builder.icmp_signed(">", lanes, _sixteen_of(builder, args[2]))
+        sixteen = builder.load(pointer, align=8)
+        added = builder.fadd(sixteen, _sixteen_of(builder, args[3]))
+        builder.store(builder.select(beyond, added, sixteen), pointer, align=8)
+
+    return types.none(view, types.int64, types.int64, types.float64), lower

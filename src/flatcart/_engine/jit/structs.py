@@ -93,8 +93,10 @@ def _unbox_fields(kind: _Struct, instance: Any, c: Any) -> Any:
             value = c.unbox(member, item).value
         elif member == types.float64:
             value = c.pyapi.float_as_double(item)
+        elif member == types.boolean:
+            value = cgutils.is_not_null(c.builder, c.pyapi.object_istrue(item))
         else:
-            value = c.context.cast(c.builder, c.pyapi.long_as_longlong(item), types.int64, member)
+            value = c.pyapi.long_as_longlong(item)
         c.builder.store(value, cgutils.gep_inbounds(c.builder, fields, 0, position))
     return c.builder.bitcast(fields, cgutils.voidptr_t)
 

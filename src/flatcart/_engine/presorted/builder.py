@@ -3,9 +3,17 @@
 The smaller child is grown first, so the stack stays under 32 nodes at any depth of tree.
 """
 
+import math
+
 from flatcart._engine.jit.intrinsics import call, copy
 from flatcart._engine.jit.kernels import inlined, kernel
-from flatcart._engine.presorted.lines import line_at, partition_lines, partition_rows, rows_in_hand
+from flatcart._engine.presorted.lines import (
+    HEADER,
+    line_at,
+    partition_lines,
+    partition_rows,
+    rows_in_hand,
+)
 from flatcart._engine.presorted.search import search_line, send_numbers
 from flatcart._engine.presorted.workspace import BEGIN, END, FIRST_ROW, Workspace
 from flatcart._engine.rules.choice import winner
@@ -45,17 +53,27 @@ def _move(work: Workspace, target: int, source: int) -> None:
 def _best_feature(work: Workspace, top: int) -> int:
     site, summary, plugs = work.sites[top], work.summaries[top], work.plugs
     start, end = work.spans[top, BEGIN], work.spans[top, END]
+    cuts, searched, n_searched = work.cuts, work.searched, 0
     if plugs.prepare:
         call(plugs.prepare, work, site, summary, rows_in_hand(work, site.count))
-    n_searched = 0
     if plugs.search_drawn:
         n_searched = int(call(plugs.search_drawn, work, site, summary, start, end))
-    else:
-        while start < end:
-            work.searched[n_searched] = search_line(work, site, summary, start)
-            n_searched += 1
-            start += (work.lines[start] & LOW_HALF) + 1
-    return winner(site, work.cuts, work.searched[:n_searched])
+        return winner(site, cuts, searched[:n_searched])
+    all_tie = site.count == 2 and not len(work.rules.monotonic)
+    if plugs.skim and not all_tie:
+        n_searched, start = int(call(plugs.skim, work, site, start, end)), end
+    while start < end:
+        searched[n_searched] = feature = (work.lines[start] >> 32) - HEADER
+        work.line_starts[feature], cuts[feature].top = start, 0.0 if all_tie else math.nan
+        n_searched, start = n_searched + 1, start + (work.lines[start] & LOW_HALF) + 1
+    for i in range(n_searched):
+        if math.isnan(cuts[searched[i]].top):
+            search_line(work, site, summary, work.line_starts[searched[i]])
+    feature = winner(site, cuts, searched[:n_searched])
+    if feature >= 0 and (all_tie or plugs.skim):  # only its top gain is known
+        search_line(work, site, summary, work.line_starts[feature])
+        return feature if cuts[feature].top >= site.floor else -1
+    return feature
 
 
 @inlined
@@ -124,7 +142,7 @@ def build(work: Workspace, allowance: int) -> int:
             state.n_levels + len(work.levels.codes) > len(work.listed_levels)
         ):
             return NEEDS_LEVELS
-        allowance -= size + 4 * site.count
+        allowance -= (size or site.count * work.rules.max_features) + site.count
         state.first_row = spans[top, FIRST_ROW]
         feature = _best_feature(work, top)
         state.n_open = top

@@ -60,19 +60,19 @@ def search_at_random(
     n_present = count_below(line, MISSING_RANK) + gap
     lowest = value_at(work, line, feature, gap, 0)
     highest = value_at(work, line, feature, gap, n_present - 1)
-    if lowest == highest:  # only missing values differ
-        cut.below, cut.above = highest, math.inf
-        scan(work, site, summary, line, 0, n_present)
-        return 0.0
-    share = draw(site.key, THRESHOLD, feature) * 2.0**-63
-    threshold = lowest * (1.0 - share) + highest * share
-    cut.below = cut.above = threshold = threshold if lowest <= threshold < highest else lowest
-    n_left, most = 1, n_present - 1
-    while n_left < most:
-        middle = (n_left + most) >> 1
-        goes_left = value_at(work, line, feature, gap, middle) <= threshold
-        n_left, most = (middle + 1, most) if goes_left else (n_left, middle)
-    n_missing_left = (site.count - n_present) * (draw(site.key, SIDE, feature) & 1)
+    n_left, n_missing_left = n_present, 0
+    cut.below, cut.above = highest, math.inf  # if only missing values differ
+    if lowest < highest:
+        share = draw(site.key, THRESHOLD, feature) * 2.0**-63
+        threshold = lowest * (1.0 - share) + highest * share
+        cut.below = cut.above = threshold = threshold if lowest <= threshold < highest else lowest
+        last_left, n_unknown = 0, n_present - 1
+        while n_unknown > 1:
+            half = n_unknown >> 1
+            last_left += half * (value_at(work, line, feature, gap, last_left + half) <= threshold)
+            n_unknown -= half
+        n_left = last_left + 1
+        n_missing_left = (site.count - n_present) * (draw(site.key, SIDE, feature) & 1)
     scan(work, site, summary, line, n_missing_left, n_left)
     return 0.0
 

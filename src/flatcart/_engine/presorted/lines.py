@@ -34,7 +34,7 @@ def count_below(line: Ints, rank: int) -> int:
     return low
 
 
-@helper
+@inlined
 def value_at(work: Workspace, line: Ints, feature: int, gap: int, place: int) -> float:
     """The value that comes `place`-th in the node, counting the `gap` zeros."""
     n_negative = count_below(line, 0) if gap else place + 1

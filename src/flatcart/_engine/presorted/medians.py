@@ -1,7 +1,7 @@
 """Absolute error. It does not add up, so a sweep keeps a running weighted median."""
 
 from flatcart._engine.data import Targets, weight_of
-from flatcart._engine.jit.intrinsics import clear, smaller
+from flatcart._engine.jit.intrinsics import add_beyond, clear, count_less, larger, smaller
 from flatcart._engine.jit.kernels import helper, inlined, kernel
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.sweeps import consider
@@ -66,16 +66,29 @@ def prepare_ranks(work: Workspace, site: Site, summary: Floats, rows: Indices) -
 
 
 @inlined
-def _descend(tree: Floats, n_leaves: int, goal: float) -> tuple[int, float, float]:
+def _insert(
+    tree: Floats, last_rank: int, top: int, rank: int, weight: float, amount: float
+) -> None:
+    start = 0
+    for shift in range(top, -1, -4):
+        node = start + 32 * (rank >> shift + 4)
+        add_beyond(tree, node, rank >> shift & 15, weight)
+        add_beyond(tree, node + 16, rank >> shift & 15, amount)
+        start += 32 * ((last_rank >> shift + 4) + 1)
+
+
+@inlined
+def _descend(tree: Floats, last_rank: int, top: int, goal: float) -> tuple[int, float, float]:
     """The first rank at which the weight reaches `goal`, and the weight and sum before it."""
-    node, weight, total = 1, 0.0, 0.0
-    while node < n_leaves:
-        node *= 2
-        passes = weight + tree[2 * node] < goal
-        weight += tree[2 * node] * passes
-        total += tree[2 * node + 1] * passes
-        node += passes
-    return node - n_leaves, weight, total
+    start, rank, weight, amount = 0, 0, 0.0, 0.0
+    for shift in range(top, -1, -4):
+        node = start + 32 * rank
+        child = larger(count_less(tree, node, goal - weight) - 1, 0)
+        child = smaller(child, (last_rank >> shift) - 16 * rank)
+        weight, amount = weight + tree[node + child], amount + tree[node + 16 + child]
+        rank = 16 * rank + child
+        start += 32 * ((last_rank >> shift + 4) + 1)
+    return rank, weight, amount
 
 
 @helper
@@ -84,34 +97,35 @@ def _add_losses(
 ) -> None:
     """Add up the loss of the first `i + 1` entries for `first <= i < n`, where a cut may follow.
 
-    A binary tree over the ranks of the targets holds the weight and the weighted sum below each
-    node. Rows are only ever added to it, so no sum loses digits.
+    The rows so far are kept in a tree over the ranks of their targets, stored level by level. A
+    node holds, for each of its sixteen children, the weight and the weighted sum of those before
+    it. Rows are only ever added, so no sum loses digits.
     """
-    tallies, weights, count = work.tallies, work.targets.weight, len(line) - 2
+    tallies, weights, last_rank = work.tallies, work.targets.weight, len(line) - 3
     losses, medians = tallies.sums[NEAR_LOSS + side], tallies.sums[NEAR_MEDIAN + side]
-    n_leaves = 2
-    while n_leaves < count:
-        n_leaves *= 2
-    tree = tallies.table[: 4 * n_leaves]
+    top, size = 0, 32
+    while last_rank >> top + 4:
+        top += 4
+        size += 32 * ((last_rank >> top) + 1)
+    tree = tallies.table[:size]
     clear(losses[:n])
     for output in range(work.rules.n_outputs):
         ranks, by_rank = tallies.slot[output], tallies.sums[BY_RANK + output]
         clear(tree)
+        total_weight = total = 0.0
         for moved in range(n):
             entry = line[at + moved * step]
             rank, weight = ranks[entry & LOW_HALF], weight_of(weights, entry & LOW_HALF)
-            node, amount = n_leaves + rank, weight * by_rank[rank]
-            while node:
-                tree[2 * node] += weight
-                tree[2 * node + 1] += amount
-                node >>= 1
+            amount = weight * by_rank[rank]
+            total_weight, total = total_weight + weight, total + amount
+            _insert(tree, last_rank, top, rank, weight, amount)
             if moved >= first and (entry ^ line[at + (moved + 1) * step]) >> 32:
-                rank, weight, amount = _descend(tree, n_leaves, 0.5 * tree[2])
-                median = by_rank[smaller(rank, count - 1)]
-                losses[moved] += median * (2.0 * weight - tree[2]) + (tree[3] - 2.0 * amount)
+                half = 0.5 * total_weight
+                rank, weight, amount = _descend(tree, last_rank, top, half)
+                losses[moved] += 2.0 * by_rank[rank] * (weight - half) + (total - 2.0 * amount)
                 if len(work.rules.monotonic):
-                    low = _descend(tree, n_leaves, 0.5 * tree[2] * (1.0 - TIE))[0]
-                    high = _descend(tree, n_leaves, 0.5 * tree[2] * (1.0 + TIE))[0]
+                    low = _descend(tree, last_rank, top, half * (1.0 - TIE))[0]
+                    high = _descend(tree, last_rank, top, half * (1.0 + TIE))[0]
                     medians[moved] = (by_rank[low] + by_rank[high]) / 2.0
 
 

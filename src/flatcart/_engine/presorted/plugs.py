@@ -6,6 +6,7 @@ from typing import Any
 
 from flatcart._engine.jit.kernels import address_of
 from flatcart._engine.presorted import categories, draws, listing, medians, sweeps
+from flatcart._engine.presorted.skimming import skim_squares
 from flatcart._engine.presorted.workspace import Plugs
 from flatcart._engine.rules.records import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, Rules
 from flatcart._engine.rules.summaries import describer
@@ -13,21 +14,21 @@ from flatcart._engine.rules.summaries import describer
 Kernel = Callable[..., Any] | None
 
 
-def _criterion_kernels(rules: Rules) -> tuple[Kernel, Kernel, Kernel]:
-    """Those that describe a node, prepare it, and sweep a line."""
+def _criterion_kernels(rules: Rules) -> tuple[Kernel, Kernel, Kernel, Kernel]:
+    """Those that describe a node, prepare it, sweep a line, and skim them all."""
     if rules.criterion == ABSOLUTE_ERROR:
-        return medians.describe_medians, medians.prepare_ranks, medians.sweep_medians
-    describe = describer(rules)
-    if rules.n_outputs > 1:
-        return describe, None, sweeps.sweep_buckets
+        return medians.describe_medians, medians.prepare_ranks, medians.sweep_medians, None
+    describe, constrained = describer(rules), len(rules.monotonic) > 0
+    if rules.n_outputs > 1 or (rules.criterion == ENTROPY and (rules.weighted or constrained)):
+        return describe, None, sweeps.sweep_buckets, None
     if rules.criterion == ENTROPY:
-        if rules.weighted or len(rules.monotonic):
-            return describe, None, sweeps.sweep_buckets
-        return describe, sweeps.prepare_classes, sweeps.sweep_entropy
+        return describe, sweeps.prepare_classes, sweeps.sweep_entropy, None
+    if rules.criterion == POISSON:
+        return describe, sweeps.prepare_residuals, sweeps.sweep_poisson, None
     if rules.criterion == GINI and rules.n_classes != 2:
-        return describe, sweeps.prepare_classes, sweeps.sweep_gini
-    sweep = sweeps.sweep_poisson if rules.criterion == POISSON else sweeps.sweep_squares
-    return describe, sweeps.prepare_residuals, sweep
+        return describe, sweeps.prepare_classes, sweeps.sweep_gini, None
+    skim = None if rules.weighted or constrained or rules.random_splits else skim_squares
+    return describe, sweeps.prepare_residuals, sweeps.sweep_squares, skim
 
 
 @cache

@@ -1,59 +1,68 @@
 """Growing many subtrees on a team of threads, which split them further when one falls idle."""
 
-import queue
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable
+from typing import Any
 
 from flatcart._engine.presorted.subtree import Subtree
 from flatcart._engine.team import Team
 
-_ALLOWANCE = 1 << 18  # entries between two looks at the other threads: about half a millisecond
-_WORTH_GIVING = 1 << 14  # entries
+# In entries. A thread looks up from its work soon at first, then about every half millisecond.
+_FIRST_ALLOWANCE, _MOST_ALLOWANCE = 1 << 12, 1 << 18
+_WORTH_GIVING = 1 << 13
 
 
-class _StoppedError(Exception):
-    """The fit has failed or been interrupted elsewhere."""
+class Schedule:
+    """`starts` make the subtrees, the last first. `report` is told of rows that reached a leaf."""
 
+    def __init__(
+        self, starts: list[Callable[[], Subtree]], team: Team, report: Callable[[int], None] | None
+    ) -> None:
+        self._starts, self._team, self._report = starts, team, report
+        self._n_busy = 0
+        self._changed = threading.Condition()
 
-def grow_subtrees(
-    starts: Iterable[Callable[[], Subtree]], team: Team, report: Callable[[int], None] | None
-) -> None:
-    """Grow the subtree that each of `starts` makes. `report` is told of rows that reached a leaf.
+    def run(self, work: float) -> None:
+        self._team.share(self._work, work)
 
-    The calling thread only waits, so it hears Ctrl-C at once.
-    """
-    events: queue.SimpleQueue[Future[None] | int] = queue.SimpleQueue()
-    unfinished: set[Future[None]] = set()
+    def _work(self, *_: Any) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._starts or not self._n_busy or self._team.stopped
+                )
+                if not self._starts or self._team.stopped:
+                    return
+                start = self._starts.pop()
+                self._n_busy += 1
+            try:
+                self._grow(start())
+            except BaseException:
+                self._team.stopped = True
+                raise
+            finally:
+                with self._changed:
+                    self._n_busy -= 1
+                    self._changed.notify_all()
 
-    def submit(start: Callable[[], Subtree]) -> None:
-        task = team.submit(run, start)
-        unfinished.add(task)
-        task.add_done_callback(events.put)
-
-    def run(start: Callable[[], Subtree]) -> None:
-        subtree = start()
+    def _grow(self, subtree: Subtree) -> None:
         n_open = len(subtree.work.rows)
+        allowance = _MOST_ALLOWANCE if self._starts else _FIRST_ALLOWANCE
+        while not self._team.stopped and subtree.grow(allowance):
+            allowance = min(2 * allowance, _MOST_ALLOWANCE)
+            if self._n_busy + len(self._starts) < self._team.size:
+                n_open -= self._share(subtree)
+            if self._report:
+                self._report(n_open - (n_open := subtree.open_rows()))
+        if self._report:
+            self._report(n_open)
 
-        def between(subtree: Subtree) -> None:
-            nonlocal n_open
-            if team.stopped:
-                raise _StoppedError
-            if len(unfinished) < team.size and (other := subtree.give_away(_WORTH_GIVING)):
-                n_open -= len(other.work.rows)
-                submit(lambda: other)
-            if report:
-                events.put(n_open - (n_open := subtree.open_rows()))
-
-        subtree.grow(_ALLOWANCE, between)
-        if report:
-            events.put(n_open)
-
-    for start in starts:
-        submit(start)
-    while unfinished:
-        event = events.get()
-        if isinstance(event, Future):
-            unfinished.remove(event)
-            event.result()
-        elif report:
-            report(event)
+    def _share(self, subtree: Subtree) -> int:
+        """Offer an idle thread part of the subtree. Returns the rows given away."""
+        other = subtree.give_away(_WORTH_GIVING)
+        if other is None:
+            return 0
+        with self._changed:
+            self._starts.append(lambda: other)
+            self._changed.notify()
+        return len(other.work.rows)

@@ -44,7 +44,7 @@ def _sweep_both_ways(
     return n < count - state.most or call(sweep, work, site, summary, line, length, -1, n) == n
 
 
-@helper
+@inlined
 def scan(
     work: Workspace, site: Site, summary: Floats, line: Ints, n_missing_left: int, only: int
 ) -> None:
@@ -73,7 +73,7 @@ def scan(
         needs_zeros = True
 
 
-@inlined
+@helper
 def search_line(work: Workspace, site: Site, summary: Floats, start: int) -> int:
     """Find the best cut of the line at `start`, and return its feature."""
     line, plugs = line_at(work.lines, start), work.plugs
@@ -85,9 +85,9 @@ def search_line(work: Workspace, site: Site, summary: Floats, start: int) -> int
     elif plugs.search_at_random:
         call(plugs.search_at_random, work, site, summary, feature, line)
     else:
-        scan(work, site, summary, line, 0, 0)
-        if line[len(line) - 2] >> 32 == MISSING_RANK:
-            scan(work, site, summary, line, len(line) - 2 - count_below(line, MISSING_RANK), 0)
+        n_missing = len(line) - 2 - count_below(line, MISSING_RANK)
+        for side in range(1 + (n_missing > 0)):
+            scan(work, site, summary, line, side * n_missing, 0)
     return feature
 
 

@@ -1,18 +1,17 @@
 """The Python side of the builder: it owns the memory, and can give part of its work away."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from flatcart._engine.branches import Branch
 from flatcart._engine.data import NO_FLOATS, NO_INDICES, Targets, as_matrix
-from flatcart._engine.memory import with_room
+from flatcart._engine.memory import aligned_empty, with_room
 from flatcart._engine.presorted.builder import (
+    FINISHED,
     NEEDS_LEVELS,
     NEEDS_LINES,
     NEEDS_NODES,
-    PAUSED,
     STACK_SIZE,
     build,
 )
@@ -47,7 +46,7 @@ def sorts_on_demand(source: Source) -> bool:
 def _make_tallies(rules: Rules, n_rows: int) -> Tallies:
     table, sums = NO_FLOATS, (3, rules.width)
     if rules.criterion == ABSOLUTE_ERROR:
-        table, sums = np.empty(8 * n_rows), (BY_RANK + rules.n_outputs, n_rows)
+        table, sums = aligned_empty((3 * n_rows + 256,)), (BY_RANK + rules.n_outputs, n_rows)
     elif rules.criterion == ENTROPY:
         k = np.arange(float(n_rows))
         table = np.log1p(k)
@@ -139,9 +138,9 @@ class Subtree:
         work.spans[0, END] = end
         self.work = work._replace(lines=lines)
 
-    def grow(self, allowance: int, between: Callable[["Subtree"], None] | None = None) -> None:
-        """Grow to the end, calling `between` after every `allowance` entries or so."""
-        while status := build(work := self.work, allowance):
+    def grow(self, allowance: int) -> bool:
+        """Work through about `allowance` entries, and return whether more are left."""
+        while (status := build(work := self.work, allowance)) != FINISHED:
             if status == NEEDS_NODES:
                 size = len(work.nodes) + 2
                 nodes, values = with_room(work.nodes, size), with_room(work.values, size)
@@ -151,10 +150,11 @@ class Subtree:
             elif status == NEEDS_LEVELS:
                 size = len(work.listed_levels) + len(work.levels.codes) + 4096
                 self.work = work._replace(listed_levels=with_room(work.listed_levels, size))
-            elif status == PAUSED and between:
-                between(self)
-        _, n_nodes, n_levels, *_ = work.state.item(0)
+            else:
+                return True
+        _, n_nodes, n_levels = work.state.item(0)[:3]
         self.branch.fill(work.nodes[:n_nodes], work.values[:n_nodes], work.listed_levels[:n_levels])
+        return False
 
     def open_rows(self) -> int:
         """How many rows lie in nodes that are still open."""
@@ -165,7 +165,7 @@ class Subtree:
         work = self.work
         n_open, site = int(work.state["n_open"][0]), work.sites[0]
         first, begin, end = work.spans[0].tolist()
-        if n_open < 2 or end - begin + 4 * site["count"] < least_entries:
+        if n_open < 2 or (end - begin or site["count"] * work.rules.max_features) < least_entries:
             return None
         rows = work.rows[first : first + site["count"]]
         other = Subtree(
@@ -207,7 +207,9 @@ def _list_in_parallel(work: Workspace, lines: np.ndarray, team: Team) -> int:
         return _list_features(own, features, lines[start_of(features) :])
 
     end = 0
-    for features, size in zip(groups, team.map(list_group, groups), strict=True):
+    for features, size in zip(
+        groups, team.map(list_group, groups, 8 * count * len(work.deck)), strict=True
+    ):
         if size < 0:
             return size
         if start := start_of(features):

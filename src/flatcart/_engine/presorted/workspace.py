@@ -36,6 +36,7 @@ class Plugs(NamedTuple):
     describe: int
     prepare: int
     sweep: int
+    skim: int
     search_levels: int = 0
     send_levels: int = 0
     key_levels: int = 0

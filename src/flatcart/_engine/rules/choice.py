@@ -99,10 +99,9 @@ def winner(site: Site, cuts: Cuts, features: Indices) -> int:
     """The feature with the best cut, by lot among ties, or -1 if none has a legal cut."""
     best, best_priority = -1, -1
     for i in range(len(features)):
-        if cuts[features[i]].top >= site.floor:
-            priority = draw(site.key, PRIORITY, features[i])
-            if priority > best_priority:
-                best, best_priority = features[i], priority
+        priority = draw(site.key, PRIORITY, features[i])
+        leads = (cuts[features[i]].top >= site.floor) & (priority > best_priority)
+        best, best_priority = (features[i], priority) if leads else (best, best_priority)
     return best
 
 

@@ -4,7 +4,16 @@ import math
 from collections.abc import Callable
 
 from flatcart._engine.data import Targets, weight_of
-from flatcart._engine.jit.intrinsics import clear, copy, larger, load_quad, plus_quad, store_quad
+from flatcart._engine.jit.intrinsics import (
+    Quad,
+    clear,
+    copy,
+    larger,
+    load_quad,
+    plus_quad,
+    quad,
+    store_quad,
+)
 from flatcart._engine.jit.kernels import helper, inlined, kernel
 from flatcart._engine.jit.views import Floats, Indices
 from flatcart._engine.rules.records import COUNT, GINI, POISSON, SUMS, WEIGHT, Rules
@@ -13,8 +22,27 @@ from flatcart._engine.sorting import Sorter
 
 
 @inlined
+def fits_a_quad(rules: Rules) -> bool:
+    """With one output or two classes, a bucket is one vector register."""
+    return (rules.width == 4) & (rules.n_outputs == 1)
+
+
+@inlined
+def quad_of(targets: Targets, row: int, centre: float) -> Quad:
+    weight = weight_of(targets.weight, row)
+    if len(targets.labels):
+        positive = weight * targets.labels[row, 0]
+        return quad(1.0, weight, weight - positive, positive)
+    residual = targets.y[row, 0] - centre
+    return quad(1.0, weight, weight * residual, weight * residual * residual)
+
+
+@inlined
 def add_row(rules: Rules, targets: Targets, row: int, summary: Floats, bucket: Floats) -> None:
     """Add a row to a bucket of the node that `summary` describes."""
+    if fits_a_quad(rules):
+        store_quad(bucket, 0, plus_quad(bucket, 0, quad_of(targets, row, summary[4])))
+        return
     weight = weight_of(targets.weight, row)
     bucket[COUNT] += 1.0
     bucket[WEIGHT] += weight
