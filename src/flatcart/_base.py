@@ -285,7 +285,7 @@ def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool
         and shapes == [(count,) for count in tree.n_classes]
         and (schema.names is None or len(schema.names) == schema.n_features)
         and all(feature in range(schema.n_features) for feature in schema.encoded)
-        and all(bool(c.levels) == (c.kind == "category") for c in schema.encoded.values())
+        and all(c.kind == "category" or not c.levels for c in schema.encoded.values())
         and bool(
             (tree.levels < features.count_levels(schema)[np.repeat(tree.feature, by_subset)]).all()
         )

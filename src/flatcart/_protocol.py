@@ -4,7 +4,6 @@ import copy
 import inspect
 import reprlib
 import sys
-from functools import cache
 from typing import Any, ClassVar, Self
 
 
@@ -28,7 +27,6 @@ class Bunch(dict[str, Any]):
             raise AttributeError(name) from None
 
 
-@cache
 def _defaults(cls: type) -> dict[str, Any]:
     parameters = inspect.signature(cls).parameters
     return {name: parameters[name].default for name in sorted(parameters)}

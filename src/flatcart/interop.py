@@ -172,7 +172,8 @@ def _preorder(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     numbers = np.arange(len(left))
     if ((left == LEAF) | (left == numbers + 1)).all():
         return numbers
-    order, stack = [], [0]
+    order: list[int] = []
+    stack = [0]
     while stack and len(order) < len(left):
         order.append(node := stack.pop())
         if left[node] != LEAF:

@@ -3,6 +3,7 @@ import decimal
 import io
 import pickle
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +13,8 @@ from numpy.testing import assert_array_equal
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
 from flatcart._inputs.features import encode_features, read_features
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 NAN, DAY = np.nan, 86_400e6
 CELLS = {
@@ -49,6 +52,7 @@ CONTAINERS = {
     "polars": pl.DataFrame,
     "arrow": pa.table,
     "arrow in chunks": lambda cells: pa.concat_tables([pa.table(cells)[:1], pa.table(cells)[1:]]),
+    "narwhals": lambda cells: nw.from_native(pd.DataFrame(cells)),
     "columns": dict,
     "records": lambda cells: pa.table(cells).to_pylist(),
     "objects": lambda cells: np.array(list(cells.values()), object).T,
@@ -249,3 +253,24 @@ def test_csv_with_gaps_and_empty_columns(read):
     matrix, schema = read_features(read(io.StringIO(text)), "from_dtype")
     assert_array_equal(matrix, [[1, 0, 1, NAN], [NAN, 1, 0, NAN], [3, NAN, NAN, NAN]])
     assert np.isnan(encode_features(read(io.StringIO("x,c,flag,blank\n,,,\n")), schema)).all()
+
+
+@libraries
+def test_a_text_column_that_was_empty_in_training_may_fill_later(make):
+    frame = make({"x": [1, 2, 1], "note": [None, None, "rare"]})
+    assert DecisionTreeRegressor().fit(frame[:2], [1, 2]).predict(frame).tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "names"),
+    [
+        ([7, 3], None),
+        ([7, "b"], ("7", "b")),
+        (pd.MultiIndex.from_product([["a"], ["x", "y"]]), ...),
+    ],
+)
+def test_pandas_columns_that_are_not_strings(columns, names):
+    frame = pd.DataFrame([[1, "u"], [2, "v"]], columns=columns)
+    matrix, schema = read_features(frame, "from_dtype")
+    assert matrix.tolist() == [[1, 0], [2, 1]]
+    assert schema.names == (tuple(map(str, columns)) if names is ... else names)

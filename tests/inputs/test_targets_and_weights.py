@@ -164,3 +164,13 @@ def test_class_weights_multiply_sample_weights(class_weight, y):
     data = DecisionTreeClassifier(class_weight=class_weight)._prepare(X, y, weight).data
     assert_allclose(data.weight, weight * compute_sample_weight(class_weight, np.array(y)))
     assert weight.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("n_rare", [0, 100_000])
+def test_objects_are_grouped_by_value_whether_or_not_they_are_shared(n_rare):
+    rng = np.random.default_rng(0)
+    shared = np.array([f"level {k}" for k in range(700)], object)[rng.integers(0, 700, 500_000)]
+    shared[rng.integers(0, len(shared), n_rare)] = [f"level {k % 900}" for k in range(n_rare)]
+    codes, distinct = factorize(shared)
+    assert sorted(distinct) == sorted(set(shared))
+    assert_array_equal(distinct[codes], shared)

@@ -17,7 +17,10 @@ REFUSED = [
     ([f"{k},5" for k in range(21)], "numbers kept as text"),
     ([f"${k},000.00" for k in range(21)], "numbers kept as text"),
     (["male", "Male", "female"], "'Male' and 'male'"),
-    (["red", "red ", "blue"], "case or spacing"),
+    (["red", "red ", "blue"], "two spellings"),
+    (["caf\u00e9", "cafe\u0301"], "two spellings"),
+    (["yes", "yes.", "no"], "two spellings"),
+    ([f"{k}.5 mm" for k in range(21)], "numbers kept as text"),
     ([*DAYS.strftime("%Y-%m-%d"), "unknown"], "dates kept as text"),
     *((list(DAYS.strftime(form)), "dates kept as text") for form in DATE_FORMATS.split("|")),
 ]

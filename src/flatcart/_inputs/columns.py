@@ -52,7 +52,7 @@ class Encoded(NamedTuple):
 
 def infer_column(source: Source, declared: bool | None) -> Column:
     """`declared` is whether the user listed the column as categorical; None leaves it to dtype."""
-    if declared or (declared is None and source.kind in _LABELLED):
+    if declared or (declared is None and source.kind in (*_LABELLED, "empty")):
         undeclared_text = declared is None and source.kind == "text"
         return category_column(source.title, count_labels(source), undeclared_text)
     if source.kind in _LABELLED:
@@ -83,10 +83,8 @@ def category_column(title: str, counts: Mapping[Any, int], undeclared_text: bool
     check_limit(len(counts), "levels", title)
     if undeclared_text:
         counts = {label: count for label, count in counts.items() if not _is_blank(label)}
-    if not counts:
-        return NUMBER
     levels = tuple(sort_labels(counts))
-    if undeclared_text:
+    if undeclared_text and levels:
         check_text(title, levels, counts)
     return Column("category", levels)
 
@@ -102,6 +100,8 @@ def encode_column(source: Source, column: Column, check_spelling: bool = False) 
 
 def check_column(source: Source, column: Column) -> None:
     """Raise if `encode_column` would for the column's kind, reading it only in doubt."""
+    if column.kind == "category" and not column.levels:
+        return
     if column.kind == "category":
         plainly_right = source.kind in _LABELLED and isinstance(column.levels[-1], str)
     else:
@@ -142,7 +142,7 @@ def _encode_category(source: Source, column: Column, check_spelling: bool) -> En
     table = np.fromiter(map(column.code_of.get, labels, repeat(np.nan)), np.float32, len(labels))
     unseen = [labels[code] for code in np.isnan(table).nonzero()[0].tolist()]
     unseen = [label for label in unseen if not _is_blank(label)]
-    if unseen:
+    if unseen and column.levels:  # a column that was empty in training takes anything
         # Levels are sorted by type, so the two ends show what the training data held.
         trained = {_label_family(column.levels[0]), _label_family(column.levels[-1])}
         arrived = set(map(_label_family, labels)) - {None}

@@ -1,9 +1,11 @@
 """Number the distinct values of an array without sorting its rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+
+Factors = tuple[np.ndarray, np.ndarray]  # codes, and the values that they index
 
 _SAMPLE = 2048
 _NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
@@ -26,14 +28,16 @@ def sort_labels(labels: Iterable[Any]) -> list[Any]:
         return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
 
 
-def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def factorize(values: np.ndarray) -> Factors:
     """Return `codes` and `distinct`, such that `distinct[codes]` equals the 1-D `values`.
 
     `distinct` is sorted unless it holds objects, and may include missing values. `codes` may be
     `values` itself.
     """
     kind = values.dtype.kind
-    if kind in "OT":
+    if kind == "O":
+        return factorize_objects(values)
+    if kind == "T":
         return _by_hash(values)
     if kind in "biuf" and len(values):
         low, high = values.item(values.argmin()), values.item(values.argmax())
@@ -45,7 +49,7 @@ def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _by_search(values)
 
 
-def _by_offset(values: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_offset(values: np.ndarray, low: int, high: int) -> Factors:
     offsets = values - np.int32(low) if low else values
     span = high - low + 1
     # A sample usually shows that no value between the extremes is absent.
@@ -60,7 +64,7 @@ def _by_offset(values: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.
     return translate(offsets, np.cumsum(present, dtype=np.int32) - np.int32(1)), distinct
 
 
-def _by_search(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_search(values: np.ndarray) -> Factors:
     """Look the rows up among the values of a sample, then among all if it lacked some."""
     distinct = np.unique(_sample(values))
     if len(distinct) > _SAMPLE // 2:
@@ -77,10 +81,50 @@ def _by_search(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return codes, distinct
 
 
-def _by_hash(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_hash(values: np.ndarray) -> Factors:
     code_of = _Numbering()
     codes = np.fromiter(map(code_of.__getitem__, values.tolist()), np.int32, len(values))
     return codes, np.fromiter(code_of, object, len(code_of))
+
+
+def factorize_objects(
+    values: np.ndarray, by_value: Callable[[np.ndarray], Factors] = _by_hash
+) -> Factors:
+    """Rows usually share a few objects, which are told apart by address without visiting them."""
+    if len(values) < 4 * _SAMPLE or len(np.unique(_addresses(_sample(values)))) > _SAMPLE // 2:
+        return by_value(values)
+    groups, members = _group_equal(_addresses(values))
+    codes, distinct = by_value(values[members])
+    return translate(groups, codes.astype(np.int32, copy=False)), distinct
+
+
+def _addresses(objects: np.ndarray) -> np.ndarray:
+    return np.frombuffer(objects.tobytes(), np.uintp).astype(np.uint64, copy=False)
+
+
+def _group_equal(keys: np.ndarray, rounds: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """A group for each row, and one row of each group. The keys within a group are equal."""
+    multiplier = np.uint64(pow(0x9E3779B97F4A7C15, rounds, 2**64))
+    slot_keys, slot_rows = np.zeros(2**16, np.uint64), np.full(2**16, -1)
+    groups, clashes = np.empty(len(keys), np.int32), []
+    for block in _blocks(len(keys), 2**13):
+        slots = (keys[block] * multiplier >> np.uint64(48)).view(np.int64)
+        groups[block] = slots
+        new = (slot_keys.take(slots) != keys[block]).nonzero()[0]
+        rows, slots = new + block.start, slots[new]
+        free = slot_rows[slots] < 0
+        slot_rows[slots[free]] = rows[free]
+        slot_keys[slots] = keys[slot_rows[slots]]
+        clashes.append(rows[slot_keys[slots] != keys[rows]])
+    taken = slot_rows >= 0
+    members, rest = slot_rows[taken], np.concatenate(clashes)
+    translate(groups, np.cumsum(taken, dtype=np.int32) - np.int32(1), groups)
+    if rounds > 1 and len(rest):
+        rest_groups, rest_members = _group_equal(keys[rest], rounds - 1)
+    else:
+        rest_groups = rest_members = np.arange(len(rest))
+    groups[rest] = rest_groups + len(members)
+    return groups, np.concatenate([members, rest[rest_members]])
 
 
 class _Numbering(dict[Any, int]):

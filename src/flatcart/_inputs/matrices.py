@@ -8,7 +8,7 @@ import numpy as np
 from flatcart._engine.problem import SparseRows
 from flatcart._inputs.limits import check_limit
 
-ENGINE_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+ENGINE_DTYPES: frozenset[np.dtype] = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 
 
 def as_array(values: Any, name: str) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 import datetime as dt
 import numbers
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from flatcart._inputs.factorize import factorize, is_null_type
+from flatcart._inputs.factorize import Factors, factorize, is_null_type
 from flatcart._inputs.matrices import engine_numbers
 
 _KIND_OF_DTYPE = {
@@ -26,6 +27,7 @@ _KIND_OF_TYPE: list[tuple[Any, str]] = [  # subclasses come before their bases
     ((complex, np.complexfloating), "other"),
     (numbers.Number, "number"),
 ]
+_FIRST_ROWS = 64
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -44,11 +46,11 @@ class Source:
         """The values as `Column` defines them. Not for text or categories."""
         raise NotImplementedError
 
-    def factorize(self) -> tuple[np.ndarray, np.ndarray]:
+    def factorize(self) -> Factors:
         raise NotImplementedError
 
     @cached_property
-    def labels(self) -> tuple[np.ndarray, np.ndarray]:
+    def labels(self) -> Factors:
         """A code for each row, and the labels they index. A code of -1 is missing.
 
         Labels come in any order, and may be unused, repeated or themselves missing values.
@@ -73,32 +75,42 @@ class ArraySource(Source):
             return _microseconds(self.values)
         return engine_numbers(self.values)
 
-    def factorize(self) -> tuple[np.ndarray, np.ndarray]:
+    def factorize(self) -> Factors:
         return factorize(self.values)
 
 
 class ObjectSource(Source):
     """A 1-D array of Python objects, whose types decide its kind."""
 
-    def __init__(self, values: np.ndarray, title: str) -> None:
-        self.values, self.title = values, title
+    def __init__(
+        self,
+        values: np.ndarray,
+        title: str,
+        factorize: Callable[[np.ndarray], Factors] = factorize,
+    ) -> None:
+        self.values, self.title, self._factorize = values, title, factorize
         self.filled: Any = slice(None)
-        self.types = set(map(type, values.tolist()))
-        kinds = set(map(_kind_of_type, self.types))
-        if "other" in kinds:
-            stranger = next(t for t in self.types if _kind_of_type(t) == "other")
-            raise TypeError(
-                f"{title} holds a {stranger.__name__}, but each cell of this argument must be a "
-                "string, a number, a bool, a date or a duration."
-            )
+        kinds = self._scan(values[:_FIRST_ROWS])
+        if "text" not in kinds and len(values) > _FIRST_ROWS:  # one string makes it text
+            kinds = self._scan(values)
         if len(kinds) > 1 and "text" not in kinds:
             self.filled = _filled(values, self.types)
-            self.types = set(map(type, values[self.filled].tolist()))
-            kinds = set(map(_kind_of_type, self.types))
+            kinds = self._scan(values[self.filled])
         self.kind = _common_kind(kinds, title)
         if self.kind == "datetime":
             zone = getattr(values[self.filled][0], "tzinfo", None)
             self.time_zone = None if zone is None else str(zone)
+
+    def _scan(self, cells: np.ndarray) -> set[str]:
+        self.types = set(map(type, cells.tolist()))
+        kinds = set(map(_kind_of_type, self.types))
+        if "other" in kinds:
+            stranger = next(t for t in self.types if _kind_of_type(t) == "other")
+            raise TypeError(
+                f"{self.title} holds a {stranger.__name__}, but each cell of this argument must "
+                "be a string, a number, a bool, a date or a duration."
+            )
+        return kinds
 
     def numbers(self) -> np.ndarray:
         result = np.full(len(self.values), np.nan)
@@ -124,8 +136,15 @@ class ObjectSource(Source):
         epoch = dt.date(1970, 1, 1) if self.kind == "date" else dt.datetime(1970, 1, 1, tzinfo=zone)
         return (cells - np.array(epoch)) // np.array(_MICROSECOND)
 
-    def factorize(self) -> tuple[np.ndarray, np.ndarray]:
-        return factorize(self.values)
+    def factorize(self) -> Factors:
+        try:
+            codes, distinct = self._factorize(self.values)
+        except TypeError:
+            self._scan(self.values)  # names the cell that cannot be hashed
+            raise
+        if self.kind == "text":
+            self._scan(distinct)
+        return codes, distinct
 
 
 def array_source(values: np.ndarray, title: str) -> Source:

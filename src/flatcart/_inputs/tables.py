@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,11 +44,13 @@ def open_frame(X: Any) -> Table | None:
     frame = frames.as_frame(X)
     if frame is None:
         return None
-    keys = frame.columns
+    keys = frames.column_keys(frame)
     return Table(
         frame.shape,
         _names(keys),
-        lambda position, title: frames.series_source(frame.get_column(keys[position]), title),
+        lambda position, title: frames.series_source(
+            frames.get_column(frame, position, keys[position]), title
+        ),
         frames.uniform_matrix(frame),
     )
 
@@ -101,7 +102,7 @@ def _is_column(value: Any) -> bool:
 
 def _names(keys: Sequence[Any]) -> tuple[str, ...] | None:
     """Columns that are only numbered have no names, and are matched by position."""
-    if all(isinstance(key, Integral) for key in keys):
+    if all(isinstance(key, (int, np.integer)) for key in keys):
         return None
     names = tuple(map(str, keys))
     if len(set(names)) < len(names):

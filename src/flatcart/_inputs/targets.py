@@ -30,22 +30,24 @@ def open_outputs(y: Any, n_rows: int) -> Outputs:
         if (series := frames.as_series(y)) is not None:
             _check_shape((len(series), 1), n_rows)
             names = (series.name,) if isinstance(series.name, str) and series.name else None
-            native = series.to_native()
-            if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype != object:
-                return Outputs(native.to_numpy()[:, None], names)
-            return Outputs([frames.series_source(series, "y", any_object=True)], names)
+            if (values := frames.plain_array(series)) is not None:
+                return _array_outputs(values, n_rows, names)
+            return Outputs([frames.series_source(series, "y")], names)
         if (table := open_frame(y)) is not None:
             _check_shape(table.shape, n_rows)
             if table.matrix is not None:
                 return Outputs(table.matrix, table.names)
             return Outputs([table.source(k, "y") for k in range(table.shape[1])], table.names)
-    array = as_array(y, "y")
+    return _array_outputs(as_array(y, "y"), n_rows)
+
+
+def _array_outputs(array: np.ndarray, n_rows: int, names: tuple[str, ...] | None = None) -> Outputs:
     if array.ndim == 1:
         array = array[:, None]
     _check_shape(array.shape, n_rows)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
-    return Outputs(array)
+    return Outputs(array, names)
 
 
 def _check_shape(shape: tuple[int, ...], n_rows: int) -> None:

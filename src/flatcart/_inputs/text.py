@@ -1,6 +1,7 @@
 """Refuse undeclared text that is not a category, and would silently ruin a tree."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ _FEW_SPELLINGS = 1000  # larger columns hold near-duplicates by chance
 _SAMPLE = 200
 
 _NUMBER = r"[-+\u2212(]?[$€£¥]?\s?[-+]?(\d[\d,.'\s]*|[.,]\d+)(e[-+]?\d+)?\s?[%$€£¥)]?-?"
+_NUMBER += r"( [a-zµ°][a-z/²³]{0,5})?"  # a unit
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th)?"
 _DATES = (
@@ -51,8 +53,8 @@ def check_text(title: str, levels: Sequence[Any], counts: Mapping[Any, int]) -> 
         )
     if pair := _two_spellings(levels):
         raise ValueError(
-            f"{title} holds both {pair[0]!r} and {pair[1]!r}, which differ only in case or "
-            f"spacing. Spell them alike, {_DECLARE} if they are different levels."
+            f"{title} holds both {pair[0]!r} and {pair[1]!r}, which look like two "
+            f"spellings of one level. Spell them alike, {_DECLARE} if they differ."
         )
 
 
@@ -84,7 +86,10 @@ def _nine_in_ten(counts: Mapping[Any, int], test: Callable[[Any], bool]) -> bool
 
 
 def _fold(label: Any) -> Any:
-    return " ".join(label.casefold().split()) if isinstance(label, str) else label
+    if not isinstance(label, str):
+        return label
+    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return folded.rstrip(".") or folded
 
 
 def _spelling_matters(levels: Sequence[Any]) -> bool:
