@@ -20,6 +20,7 @@ SHAPES = {
     "ragged": {"n_splits": 3000},
     "chain": {"n_splits": 1499, "left_share": 0},
     "one_column": {"n_splits": 50, "n_features": 1},
+    "16_columns": {"n_splits": 500, "n_features": 16},
     "17_columns": {"n_splits": 500, "n_features": 17},
     "32_columns": {"n_splits": 500, "n_features": 32},
     "33_columns": {"n_splits": 500, "n_features": 33},
@@ -32,6 +33,7 @@ def layouts(X):
     yield X
     yield np.asfortranarray(X)
     yield np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)[::2, ::3]
+    yield np.asfortranarray(X[:, ::-1])[:, ::-1]
     yield X[::-1, ::-1].copy()[::-1, ::-1]
     yield np.frombuffer(b"." + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
     yield X.astype(X.dtype.newbyteorder())

@@ -27,7 +27,7 @@ from flatcart._engine.predict.layout import (
 from flatcart._engine.predict.packing import has_tiles
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, uint64, writes
-from flatcart._engine.predict.tiles import LEVELS, descend
+from flatcart._engine.predict.tiles import LEVELS, descend_block
 
 BLOCK = 64
 _LANES = 8
@@ -46,8 +46,9 @@ def variant_for(X: np.ndarray, tree: PackedTree) -> tuple[Variant, PackedTree]:
     """The kernel that serves `X`, and the parts of the tree that it takes."""
     if tree.sets is None and X.flags.c_contiguous:
         return Variant(X.dtype, "C", False), tree
-    untiled = PackedTree(tree.words, tree.sets, None, 0, tree.sweep, tree.depth)
-    return Variant(X.dtype, "A", tree.sets is not None), untiled
+    if X.strides[0] != X.itemsize:  # tiles need contiguous rows or columns
+        tree = tree._replace(n_hops=0)
+    return Variant(X.dtype, "A", tree.sets is not None), tree
 
 
 @register_jitable(_nrt=False, no_cfunc_wrapper=True)
@@ -159,11 +160,7 @@ def _walk(
         if first > stop - BLOCK:
             first = stop - BLOCK  # the last block overlaps the one before
         if tiles is not None and n_hops > 0:
-            for row in range(BLOCK):
-                ahead = (first + row + BLOCK) * X.strides[0]
-                prefetch(X, ahead)
-                prefetch(X, ahead + 64)
-                nodes[row] = descend(X, first + row, tiles, n_hops)
+            descend_block(X, first, tiles, n_hops, nodes)
         else:
             for row in range(BLOCK):
                 nodes[row] = 0
@@ -209,7 +206,7 @@ def walk_kernel(variant: Variant, parallel: bool) -> Callable[..., Any]:
     dtype, layout, categorical = variant
     count = types.int64
     sets = reads(np.int32) if categorical else types.none
-    tiles = reads(np.uint32) if layout == "C" and has_tiles(dtype, categorical) else types.none
+    tiles = reads(np.uint32) if has_tiles(dtype, categorical) else types.none
     tree = (reads(word_of(dtype)), sets, tiles, count, count, count)
     rows = matrix(dtype, layout)
     arguments = (rows, *tree, reads(np.uint8), writes(np.uint8), count, count)

@@ -1,5 +1,6 @@
 """Machine operations that Numba does not offer."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -60,11 +61,16 @@ def stack_array(typing_context: Any, length: Any) -> Any:
     array_type = types.Array(types.uint64, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        size = length.literal_value
-        array = context.make_array(array_type)(context, builder)
-        data = cgutils.alloca_once(builder, ir.IntType(64), size=size)
-        itemsize = cgutils.intp_t(8)
-        populate_array(array, data, [cgutils.intp_t(size)], [itemsize], itemsize, meminfo=None)
-        return array._getvalue()
+        data = cgutils.alloca_once(builder, ir.IntType(64), size=length.literal_value)
+        return array_over(context, builder, array_type, data, (length.literal_value,))
 
     return array_type(length), generate
+
+
+def array_over(context: Any, builder: Any, kind: Any, data: Any, shape: tuple[int, ...]) -> Any:
+    """A C-ordered array of constant shape over memory that it does not own."""
+    array = context.make_array(kind)(context, builder)
+    itemsize = kind.dtype.bitwidth // 8
+    strides = [cgutils.intp_t(itemsize * math.prod(shape[k + 1 :])) for k in range(len(shape))]
+    populate_array(array, data, list(map(cgutils.intp_t, shape)), strides, itemsize, meminfo=None)
+    return array._getvalue()

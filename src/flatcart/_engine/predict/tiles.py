@@ -15,9 +15,11 @@ from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.extending import overload
 
+from flatcart._engine.predict.intrinsics import array_over, prefetch
 from flatcart._engine.predict.layout import BOUND, CHILDREN, FEATURE, SIGN
-from flatcart._engine.predict.signatures import helper, intrinsic, uint64
+from flatcart._engine.predict.signatures import HELPER_OPTIONS, helper, intrinsic, uint64
 
 LEVELS = 4
 _WIDTH = 2**LEVELS
@@ -118,6 +120,44 @@ def _decide(typing_context: Any, X: Any, row: Any, tiles: Any, tile: Any) -> Any
     return types.uint16(X, types.intp, tiles, types.intp), generate
 
 
+@intrinsic
+def _transposed(typing_context: Any, X: Any, first: Any) -> Any:
+    """Sixteen rows of contiguous columns, as a C-ordered array on the stack."""
+    rows_type = types.Array(types.float32, 2, "C")
+    floats, index = ir.VectorType(ir.FloatType(), _WIDTH), cgutils.intp_t
+    half = _WIDTH // 2
+    zipped = [lane // 2 + lane % 2 * _WIDTH for lane in range(2 * _WIDTH)]
+    zips = [ir.VectorType(cgutils.int32_t, _WIDTH)(zipped[k:][:_WIDTH]) for k in (0, _WIDTH)]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(X)(context, builder, arguments[0])
+        last = builder.sub(builder.extract_value(source.shape, 1), index(1))
+        stride = builder.extract_value(source.strides, 1)
+        top = builder.gep(source.data, [arguments[1]])
+        target = cgutils.alloca_once(builder, floats, size=2 * _WIDTH)
+
+        def load(column: Any) -> Any:
+            column = builder.select(builder.icmp_signed("<", column, last), column, last)
+            address = cgutils.pointer_add(builder, top, builder.mul(column, stride))
+            return builder.load(builder.bitcast(address, floats.as_pointer()), align=1)
+
+        for side in range(2):
+            with builder.if_then(builder.icmp_signed(">=", last, index(side * _WIDTH))):
+                vectors = [load(index(side * _WIDTH + column)) for column in range(_WIDTH)]
+                for _ in range(LEVELS):  # four perfect shuffles transpose 16 by 16
+                    pairs = zip(vectors[:half], vectors[half:], strict=True)
+                    vectors = [
+                        builder.shuffle_vector(*two, order) for two in pairs for order in zips
+                    ]
+                for row, vector in enumerate(vectors):
+                    builder.store(vector, builder.gep(target, [index(2 * row + side)]))
+
+        data = builder.bitcast(target, ir.FloatType().as_pointer())
+        return array_over(context, builder, rows_type, data, (_WIDTH, 2 * _WIDTH))
+
+    return rows_type(X, types.intp), generate
+
+
 @helper
 def _hop(X: np.ndarray, row: int, tiles: np.ndarray, tile: Any) -> int:
     taken = _EXIT_OF[uint64(_decide(X, row, tiles, tile) & (2 ** (_WIDTH - 1) - 1))]
@@ -125,7 +165,33 @@ def _hop(X: np.ndarray, row: int, tiles: np.ndarray, tile: Any) -> int:
 
 
 @helper
-def descend(X: np.ndarray, row: int, tiles: np.ndarray, n_hops: int) -> int:
-    """The node of the packed tree at which `row` leaves the tiles."""
+def _descend(X: np.ndarray, row: int, tiles: np.ndarray, n_hops: int) -> int:
     reached = _hop(X, row, tiles, _hop(X, row, tiles, np.uint32(0)))
     return _hop(X, row, tiles, reached) if n_hops == 3 else reached
+
+
+def descend_block(X: Any, first: int, tiles: np.ndarray, n_hops: int, nodes: np.ndarray) -> None:
+    """Note in `nodes` where each row from `first` on leaves the tiles. For kernels only."""
+    raise NotImplementedError
+
+
+@overload(descend_block, jit_options=HELPER_OPTIONS, strict=False)
+def _choose_by_layout(X: Any, first: Any, tiles: Any, n_hops: Any, nodes: Any) -> Any:
+    return _descend_rows if X.layout == "C" else _descend_columns
+
+
+def _descend_rows(X: Any, first: int, tiles: np.ndarray, n_hops: int, nodes: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        ahead = (first + row + len(nodes)) * X.strides[0]
+        prefetch(X, ahead)
+        prefetch(X, ahead + 64)
+        nodes[row] = _descend(X, first + row, tiles, n_hops)
+
+
+def _descend_columns(X: Any, first: int, tiles: np.ndarray, n_hops: int, nodes: np.ndarray) -> None:
+    for start in range(0, len(nodes), _WIDTH):
+        for column in range(X.shape[1]):
+            prefetch(X, (first + start + len(nodes)) * X.itemsize + column * X.strides[1])
+        rows = _transposed(X, first + start)
+        for row in range(_WIDTH):
+            nodes[uint64(start + row)] = _descend(rows, row, tiles, n_hops)
