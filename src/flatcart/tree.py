@@ -87,6 +87,8 @@ class Tree:
         return tree
 
     def _adopt(self, arrays: TreeArrays, n_features: int, n_classes: np.ndarray) -> None:
+        if hasattr(self, "_arrays"):
+            raise AttributeError("A Tree cannot be changed in place; tree.replace makes a new one.")
         self._arrays = arrays
         self._n_features = n_features
         self._n_classes: list[int] = n_classes.tolist()

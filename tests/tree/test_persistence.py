@@ -299,6 +299,15 @@ def test_a_bad_index_or_a_cycle_is_refused(path, name, wrong):
         load(path)
 
 
+@pytest.mark.parametrize("shape", [[10**12], [10**12, 0], [-1]])
+def test_an_array_cannot_claim_more_than_the_file_holds(path, shape):
+    document, data = split_file()
+    document["feature"]["array"]["shape"] = shape
+    write_file(path, document, data)
+    with pytest.raises(ValueError, match="holds an array"):
+        load(path)
+
+
 def refuses_or_works(path, rows):
     try:
         model = load(path)

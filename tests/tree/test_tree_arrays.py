@@ -79,6 +79,12 @@ def test_no_other_attribute_can_be_set(tree, name):
         setattr(tree, name, 1)
 
 
+def test_a_tree_cannot_be_filled_a_second_time(tree):
+    with pytest.raises(AttributeError, match="replace"):
+        tree.__setstate__(tree.collapse([0]).__getstate__())
+    assert tree.node_count == 7
+
+
 def test_it_shares_no_memory_with_what_it_is_given_or_gives(tree):
     given = TreeArrays(*(array.copy() for array in tree.arrays))
     built = Tree(given, 5, [1])

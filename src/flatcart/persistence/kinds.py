@@ -39,6 +39,11 @@ def _clock_kind(cls: Any) -> Kind:
     )
 
 
+def _range(items: list[int]) -> range:
+    step = items[1] - items[0] if len(items) > 1 else 1
+    return range(items[0], items[0] + len(items) * step, step) if items else range(0)
+
+
 def _object_array(parts: list[Any]) -> np.ndarray:
     shape, items = parts
     return np.fromiter(items, object, len(items)).reshape(shape)
@@ -77,7 +82,7 @@ KINDS = {
     "set": Kind(list, set),
     "frozenset": Kind(list, frozenset),
     "dict": Kind(lambda mapping: [list(item) for item in mapping.items()], dict),
-    "range": Kind(lambda span: [span.start, span.stop, span.step], lambda parts: range(*parts)),
+    "range": Kind(list, _range),  # in full, so that a few bytes cannot claim a vast sequence
     "bytes": Kind(bytes.hex, bytes.fromhex),
     "decimal.Decimal": Kind(str, Decimal),
     "fractions.Fraction": Kind(

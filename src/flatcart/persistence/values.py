@@ -64,7 +64,8 @@ class Decoder:
     def _fetch(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
         if not _DTYPE.fullmatch(dtype):
             raise ValueError(f"it holds an array of the unknown dtype {dtype!r}")
-        if len(shape) > 32 or not all(type(n) is int and n >= 0 for n in shape):
+        least = 0 if len(shape) == 1 else 1  # an empty array could claim any number of rows
+        if len(shape) > 32 or not all(type(n) is int and n >= least for n in shape):
             raise ValueError("it holds an array of an impossible shape")
         stored = np.dtype(dtype)
         stop = self._offset + math.prod(shape) * stored.itemsize

@@ -15,9 +15,7 @@ intrinsic: Any = extending.intrinsic
 uint64: Any = numba.uint64
 
 # For the functions that kernels call. They allocate nothing, so they count no references.
-HELPER_OPTIONS: dict[str, Any] = dict(
-    _nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True
-)
+HELPER_OPTIONS: Any = dict(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)
 helper = extending.register_jitable(**HELPER_OPTIONS)
 
 
