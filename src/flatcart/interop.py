@@ -1,6 +1,7 @@
 """Convert fitted trees from and to scikit-learn 1.9 and 1.10."""
 
 import copy
+import warnings
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,12 @@ def to_sklearn(model: BaseDecisionTree) -> Any:
     result = trees.DecisionTreeRegressor() if classes is None else trees.DecisionTreeClassifier()
     knows_categories = "categorical_features" in result.get_params()
     _check_representable(schema, knows_categories)
+    if len(tree.levels):
+        warnings.warn(
+            "The tree has categorical splits. scikit-learn follows them, but tools that read only "
+            "its thresholds, such as shap, give wrong results. For those, fit on numeric columns.",
+            stacklevel=2,
+        )
 
     _copy_parameters(model, result)
     result.ccp_alpha = getattr(model, "ccp_alpha_", result.ccp_alpha)

@@ -102,10 +102,14 @@ def test_export_of_categorical_splits():
     frame, y = mixed_frame(600, 0)
     model = DecisionTreeClassifier().fit(frame, np.digitize(y, [0, 1]))
     rows, _ = mixed_frame(2000, 1, "abcdefghz")
-    assert_array_equal(to_sklearn(model).predict_proba(rows), model.predict_proba(rows))
+    with pytest.warns(UserWarning, match="shap"):
+        exported = to_sklearn(model)
+    assert_array_equal(exported.predict_proba(rows), model.predict_proba(rows))
     codes = frame[["x", "code"]].to_numpy(float)
     model = DecisionTreeRegressor(categorical_features=[1]).fit(codes, y)
-    assert_array_equal(to_sklearn(model).predict(codes), model.predict(codes))
+    with pytest.warns(UserWarning, match="shap"):
+        exported = to_sklearn(model)
+    assert_array_equal(exported.predict(codes), model.predict(codes))
 
 
 @pytest.mark.skipif(HAS_CATEGORIES, reason="needs scikit-learn 1.9")
