@@ -274,3 +274,10 @@ def test_pandas_columns_that_are_not_strings(columns, names):
     matrix, schema = read_features(frame, "from_dtype")
     assert matrix.tolist() == [[1, 0], [2, 1]]
     assert schema.names == (tuple(map(str, columns)) if names is ... else names)
+
+
+@libraries
+def test_a_rare_level_in_a_long_column(make):
+    matrix, schema = read_features(make({"c": ["a", "rare", None, *"a" * 50_000]}), "from_dtype")
+    assert schema.column(0).levels == ("a", "rare")
+    assert_array_equal(matrix[:4, 0], [0, 1, NAN, 0])

@@ -14,7 +14,7 @@ from flatcart._inputs.sources import Source, array_source
 from flatcart._inputs.text import check_text, check_unseen_text
 from flatcart.schema import NUMBER, Column, Kind
 
-_LABELLED = ("text", "category")
+LABELLED = ("text", "category")
 _FAMILY = {
     "number": "numbers",
     "boolean": "numbers",
@@ -52,10 +52,10 @@ class Encoded(NamedTuple):
 
 def infer_column(source: Source, declared: bool | None) -> Column:
     """`declared` is whether the user listed the column as categorical; None leaves it to dtype."""
-    if declared or (declared is None and source.kind in (*_LABELLED, "empty")):
+    if declared or (declared is None and source.kind in (*LABELLED, "empty")):
         undeclared_text = declared is None and source.kind == "text"
         return category_column(source.title, count_labels(source), undeclared_text)
-    if source.kind in _LABELLED:
+    if source.kind in LABELLED:
         source = _label_source(source)
         if source.kind == "text":
             raise ValueError(
@@ -92,7 +92,7 @@ def category_column(title: str, counts: Mapping[Any, int], undeclared_text: bool
 def encode_column(source: Source, column: Column, check_spelling: bool = False) -> Encoded:
     if column.kind == "category":
         return _encode_category(source, column, check_spelling and source.kind == "text")
-    if source.kind in _LABELLED:
+    if source.kind in LABELLED:
         table = _numbers(_label_source(source), column)
         return Encoded(source.labels[0], np.append(table, np.nan))
     return Encoded(_numbers(source, column))
@@ -103,7 +103,7 @@ def check_column(source: Source, column: Column) -> None:
     if column.kind == "category" and not column.levels:
         return
     if column.kind == "category":
-        plainly_right = source.kind in _LABELLED and isinstance(column.levels[-1], str)
+        plainly_right = source.kind in LABELLED and isinstance(column.levels[-1], str)
     else:
         plainly_right = _family(source) == _family(column)
     if not plainly_right:

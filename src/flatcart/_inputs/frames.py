@@ -131,7 +131,13 @@ def _factorize_polars(series: Any) -> Factors:
         return (ids.cast(pl.Int32).fill_null(-1) if ids.null_count() else ids).to_numpy()
 
     if series.dtype == pl.String:
-        series = series.cast(pl.Enum(series.unique().drop_nulls()))
+        # A sample usually holds every level, which spares a pass to find them.
+        sample = series.gather_every(len(series) // 4096 | 1)
+        common = sample.unique().drop_nulls()
+        coded = series.cast(pl.Enum(common), strict=False) if len(common) < 512 else None
+        if coded is None or coded.null_count() > series.null_count():
+            coded = series.cast(pl.Enum(series.unique().drop_nulls()))
+        series = coded
     if series.dtype == pl.Enum:
         return physical(series), series.dtype.categories.to_numpy()
     if series.dtype == pl.Categorical:  # its ids are shared with all other columns

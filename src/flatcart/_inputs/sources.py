@@ -96,7 +96,7 @@ class ObjectSource(Source):
         if len(kinds) > 1 and "text" not in kinds:
             self.filled = _filled(values, self.types)
             kinds = self._scan(values[self.filled])
-        self.kind = _common_kind(kinds, title)
+        self.kind = common_kind(kinds, title)
         if self.kind == "datetime":
             zone = getattr(values[self.filled][0], "tzinfo", None)
             self.time_zone = None if zone is None else str(zone)
@@ -160,7 +160,7 @@ def _kind_of_type(cell_type: type) -> str:
     return next((kind for bases, kind in _KIND_OF_TYPE if issubclass(cell_type, bases)), "other")
 
 
-def _common_kind(kinds: set[str], title: str) -> str:
+def common_kind(kinds: set[str], title: str) -> str:
     if "text" in kinds:
         return "text"
     if len(kinds) <= 1:
