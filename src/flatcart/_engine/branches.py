@@ -2,13 +2,14 @@
 
 import heapq
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flatcart._engine.jit.kernels import kernel
 from flatcart._engine.jit.structs import struct
-from flatcart._engine.jit.views import Bytes, Floats, Floats2, Ints
+from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices, Ints
 from flatcart._engine.problem import LEAF, UNDEFINED, TreeArrays
 from flatcart._engine.rules.records import Nodes
 from flatcart._engine.team import Team
@@ -17,7 +18,10 @@ _GRAFTED = -2  # as a node's `left`: another branch stands for it
 
 
 class Branch:
-    """Nodes in the order they were made, the root first. `grafts` replace some of its leaves."""
+    """Nodes in the order they were made, the roots first.
+
+    `grafts` replace some of its nodes. A branch that stands for several does so root by root.
+    """
 
     nodes: np.ndarray
     values: np.ndarray
@@ -29,15 +33,26 @@ class Branch:
     def fill(self, nodes: np.ndarray, values: np.ndarray, levels: np.ndarray) -> None:
         self.nodes, self.values, self.levels = nodes, values, levels
 
+    def stubs(self) -> dict["Branch", list[int]]:
+        """For each graft, the nodes that it stands for."""
+        stubs: dict[Branch, list[int]] = {}
+        for node, graft in self.grafts.items():
+            stubs.setdefault(graft, []).append(node)
+        return stubs
+
 
 def keep_best_first(root: Branch, max_leaves: int) -> None:
     """Undo all splits but those that best-first growth would make."""
     frontier: list[tuple[float, int, Branch, int, int]] = []
     kept: dict[Branch, list[int]] = {}
+    stubs: dict[Branch, dict[Branch, list[int]]] = {}
 
     def reach(branch: Branch, node: int, turn: int) -> None:
         while node in branch.grafts:
-            branch, node = branch.grafts[node], 0
+            graft = branch.grafts[node]
+            if branch not in stubs:
+                stubs[branch] = branch.stubs()
+            branch, node = graft, stubs[branch][graft].index(node)
         kept.setdefault(branch, [])
         record = branch.nodes[node]
         if (left := int(record["left"])) >= 0:
@@ -73,32 +88,24 @@ class _Layout(NamedTuple):
 
 
 @kernel
-def _number(nodes: Nodes, sizes: Ints, places: Ints) -> int:
-    """Give each node its place in preorder, or -1 if it is cut off, and return their number.
-
-    `sizes` comes filled for grafted nodes.
-    """
+def _measure(nodes: Nodes, sizes: Ints) -> int:
+    """Count the nodes from each one down. `sizes` comes filled for grafted nodes."""
     for back in range(len(nodes)):
         node = len(nodes) - 1 - back
-        left, places[node] = nodes[node].left, -1
+        left = nodes[node].left
         if left != _GRAFTED:
             sizes[node] = 1 if left == LEAF else 1 + sizes[left] + sizes[left + 1]
-    places[0] = 0
-    for node in range(len(nodes)):
-        left = nodes[node].left
-        if left >= 0 and places[node] >= 0:
-            places[left] = places[node] + 1
-            places[left + 1] = places[node] + 1 + sizes[left]
     return sizes[0]
 
 
 @kernel
 def _write(
-    nodes: Nodes, values: Floats2, places: Ints, base: int, unit: float, out: _Layout
+    nodes: Nodes, values: Floats2, sizes: Ints, places: Ints, unit: float, out: _Layout
 ) -> int:
+    """Write nodes at their places in preorder. Those come filled for the roots, and else are -1."""
     for i in range(len(nodes)):
-        node, at = nodes[i], base + places[i]
-        if places[i] < 0 or node.left == _GRAFTED:
+        node, at = nodes[i], places[i]
+        if at < 0 or node.left == _GRAFTED:
             continue
         for column in range(len(values[i])):
             out.value[at, column] = values[i, column]
@@ -109,72 +116,91 @@ def _write(
             out.left[at] = out.right[at] = LEAF
         else:
             out.feature[at], out.threshold[at] = node.feature, node.threshold
-            out.left[at], out.right[at] = at + 1, base + places[node.left + 1]
+            out.left[at] = places[node.left] = at + 1
+            out.right[at] = places[node.left + 1] = at + 1 + sizes[node.left]
             out.missing_left[at], out.missing_seen[at] = node.missing_left, node.missing_seen
             if node.n_levels:
                 out.level_offsets[at + 1] = node.n_levels
     return 0
 
 
-def _place_branches(root: Branch) -> tuple[list[tuple[Branch, np.ndarray, int]], int]:
-    """Each branch with its nodes' places and its root's, and the number of nodes in all."""
-    branches = [root]
-    for branch in branches:
-        branches.extend(branch.grafts.values())
-    places: dict[Branch, np.ndarray] = {}
-    size: dict[Branch, int] = {}
-    for branch in reversed(branches):
-        sizes = np.empty(len(branch.nodes), np.int64)
-        for node, graft in branch.grafts.items():
-            branch.nodes["left"][node], sizes[node] = _GRAFTED, size[graft]
-        places[branch] = np.empty(len(sizes), np.int64)
-        size[branch] = _number(branch.nodes, sizes, places[branch])
-    placed = [(root, places[root], 0)]
-    for branch, own, base in placed:
-        for node, graft in branch.grafts.items():
-            if own[node] >= 0:
-                placed.append((graft, places[graft], base + int(own[node])))
-    return placed, size[root]
-
-
-def _join_levels(placed: list[tuple[Branch, np.ndarray, int]], offsets: np.ndarray) -> np.ndarray:
+def _join_levels(places: dict[Branch, np.ndarray], offsets: np.ndarray) -> np.ndarray:
     """Turn counts of levels into `offsets`, and return the levels in the order of their nodes."""
     np.cumsum(offsets, out=offsets)
     levels = np.empty(offsets[-1], np.int32)
-    for branch, places, base in placed:
-        listing = (places >= 0) & (branch.nodes["left"] >= 0)
-        counts = branch.nodes["n_levels"][listing]
-        steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        sources = np.repeat(branch.nodes["first_level"][listing], counts)
-        targets = np.repeat(offsets[base + places[listing]], counts)
-        levels[targets + steps] = branch.levels[sources + steps]
+    for branch, own in places.items():
+        _copy_levels(branch.nodes, branch.levels, own, offsets, levels)
     return levels
+
+
+@kernel
+def _copy_levels(
+    nodes: Nodes, listed: Indices, places: Ints, offsets: Ints, levels: Indices
+) -> int:
+    for i in range(len(nodes)):
+        if places[i] >= 0 and nodes[i].left >= 0:
+            for step in range(nodes[i].n_levels):
+                levels[offsets[places[i]] + step] = listed[nodes[i].first_level + step]
+    return 0
+
+
+def _make_layout(n: int, n_columns: int) -> _Layout:
+    # One large block gets large pages, which are far quicker to touch for the first time.
+    words = np.empty((7 + n_columns, n))
+    numbers = words.view(np.int64)
+    return _Layout(
+        numbers[0],
+        words[1],
+        numbers[2],
+        numbers[3],
+        words[7:].reshape(n, n_columns),
+        words[4],
+        numbers[5],
+        words[6],
+        np.zeros(n, np.uint8),
+        np.zeros(n, np.uint8),
+        np.zeros(n + 1, np.int64),
+    )
 
 
 def lay_out(
     root: Branch, value_shape: tuple[int, int], impurity_unit: float, team: Team | None
 ) -> TreeArrays:
     """The flat arrays of the whole tree."""
-    placed, n = _place_branches(root)
-    out = _Layout(
-        np.empty(n, np.int64),
-        np.empty(n),
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
-        np.empty((n, math.prod(value_shape))),
-        np.empty(n),
-        np.empty(n, np.int64),
-        np.empty(n),
-        np.zeros(n, np.uint8),
-        np.zeros(n, np.uint8),
-        np.zeros(n + 1, np.int64),
-    )
+    generations, sizes = [[root]], {}
+    while grafts := [graft for branch in generations[-1] for graft in branch.stubs()]:
+        generations.append(grafts)
 
-    def write(part: tuple[Branch, np.ndarray, int]) -> int:
-        branch, places, base = part
-        _write(branch.nodes, branch.values, places, base, impurity_unit, out)
-        return len(branch.levels)
+    def on_each(task: Callable[[Branch], None], branches: list[Branch]) -> None:
+        if team and len(branches) > 1:
+            team.map(task, branches, 10 * sum(len(branch.nodes) for branch in branches))
+        else:
+            for branch in branches:
+                task(branch)
 
-    has_levels = sum(team.map(write, placed, 10 * n) if team else map(write, placed))
-    levels = _join_levels(placed, out.level_offsets) if has_levels else np.empty(0, np.int32)
+    def measure(branch: Branch) -> None:
+        sizes[branch] = np.empty(len(branch.nodes), np.int64)
+        for graft, stubs in branch.stubs().items():
+            branch.nodes["left"][stubs], sizes[branch][stubs] = _GRAFTED, sizes[graft][: len(stubs)]
+        _measure(branch.nodes, sizes[branch])
+
+    for generation in reversed(generations):
+        on_each(measure, generation)
+    n = int(sizes[root][0])
+    out = _make_layout(n, math.prod(value_shape))
+    root_places: dict[Branch, Any] = {root: (0,)}
+    places = {}
+
+    def write(branch: Branch) -> None:
+        places[branch] = own = np.empty(len(branch.nodes), np.int64)
+        own.fill(-1)
+        own[: len(root_places[branch])] = root_places[branch]
+        _write(branch.nodes, branch.values, sizes[branch], own, impurity_unit, out)
+        for graft, stubs in branch.stubs().items():
+            root_places[graft] = own[stubs]
+
+    for generation in generations:
+        on_each(write, generation)
+    has_levels = any(len(branch.levels) for branch in places)
+    levels = _join_levels(places, out.level_offsets) if has_levels else np.empty(0, np.int32)
     return TreeArrays(*out[:4], out.value.reshape(n, *value_shape), *out[5:], levels)

@@ -13,6 +13,7 @@ from flatcart._engine.problem import SparseRows
 NO_FLOATS, NO_FLOATS2 = np.empty(0), np.empty((0, 0))
 NO_INTS = np.empty(0, np.int64)
 NO_INDICES, NO_INDICES2 = np.empty(0, np.int32), np.empty((0, 0), np.int32)
+FLOAT32 = NUMBER_TYPES.index("f4")
 _NUMBER_TYPE = {np.dtype(name): position for position, name in enumerate(NUMBER_TYPES)}
 _NUMBER_TYPE[np.dtype(bool)] = NUMBER_TYPES.index("u1")
 

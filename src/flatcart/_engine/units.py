@@ -49,6 +49,11 @@ def measure(data: Dataset) -> Extent:
     return Extent(int(n_rows), weight.sum(), least, weight.max(initial=0), greatest)
 
 
+def join_extents(parts: list[Extent]) -> Extent:
+    n_rows, total, least, greatest, target = zip(*parts, strict=True)
+    return Extent(sum(n_rows), sum(total), min(least), max(greatest), max(target))
+
+
 def _exponent(greatest: float) -> int:
     """The power of two to divide by, which changes no digit, so that squares stay in range."""
     return 0 if 1e-30 < greatest < 1e30 else math.frexp(greatest)[1]

@@ -1,7 +1,7 @@
 """The sizes that flatcart takes."""
 
 LIMITS = {
-    "rows": 2**31 - 1,  # rows are numbered in 32 bits
+    "rows": 10**9,  # the ranks of a column take 30 bits
     "features": 2**26,
     "classes": 2**16,  # every node stores a fraction for each
     "levels": 2**24,  # their codes are exact in float32

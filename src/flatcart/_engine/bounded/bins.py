@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.data import Matrix, dense_cell
-from flatcart._engine.jit.intrinsics import count_less, fetch_add, larger, smaller
+from flatcart._engine.bounded.guesses import CELLS, Scale, Scales, cell_of, make_guesses
+from flatcart._engine.data import FLOAT32, Matrix, cell_address, dense_cell
+from flatcart._engine.jit.intrinsics import count_less, fetch_add, larger, read_number, smaller
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes2, Floats, Floats2, Ints
@@ -29,6 +30,8 @@ class Bins(NamedTuple):
 
     offsets: Ints
     edges: Floats2  # by feature: the 256 upper edges, then every sixteenth of them again
+    scales: Scales
+    guesses: Bytes2
     lows: Floats  # by bucket: the least and greatest value in it, over all rows
     highs: Floats
 
@@ -88,7 +91,11 @@ def make_bins(sample: np.ndarray, n_levels: np.ndarray, width: int) -> Bins:
             sizes[feature] += _place_edges(columns[feature], most_bins, edges[feature])
     edges[:, 256:] = edges[:, 15:256:16]
     offsets = np.concatenate([[0], np.cumsum(sizes)])
-    return Bins(offsets, edges, np.full(offsets[-1], np.inf), np.full(offsets[-1], -np.inf))
+    scales, guesses = np.empty(n_features, Scale.dtype), np.empty((n_features, CELLS), np.uint8)
+    make_guesses(edges, scales, guesses)
+    return Bins(
+        offsets, edges, scales, guesses, np.full(offsets[-1], np.inf), np.full(offsets[-1], -np.inf)
+    )
 
 
 def join_ranges(parts: list[Bins]) -> Bins:
@@ -113,25 +120,33 @@ def wide_code(bins: Bins, X: Matrix, row: int, feature: int) -> int:
 
 
 @inlined
+def _read_tile(X: Matrix, first: int, feature: int, number_type: int, values: Floats) -> None:
+    for i in range(len(values)):
+        values[i] = read_number(cell_address(X, first + i, feature), number_type)
+
+
+@inlined
 def _encode_tile(
-    X: Matrix, bins: Bins, feature: int, first: int, codes: Bytes2, values: Floats, places: Ints
+    X: Matrix, bins: Bins, feature: int, first: int, codes: Bytes2, values: Floats, cells: Ints
 ) -> None:
     """In several short loops, since the processor then overlaps many rows."""
-    offset, edges = bins.offsets[feature], bins.edges[feature]
-    lows, highs, missing = (
-        bins.lows[offset:],
-        bins.highs[offset:],
-        bins.offsets[feature + 1] - offset - 1,
-    )
+    offset, edges, guesses = bins.offsets[feature], bins.edges[feature], bins.guesses[feature]
+    lows, highs = bins.lows[offset:], bins.highs[offset:]
+    missing = bins.offsets[feature + 1] - offset - 1
+    if X.number_type == FLOAT32:  # a constant, so that the loop does not ask for each cell
+        _read_tile(X, first, feature, FLOAT32, values[: len(codes)])
+    else:
+        _read_tile(X, first, feature, X.number_type, values[: len(codes)])
+    scale = bins.scales[feature]
+    origin, unit, base, shift = scale.origin, scale.unit, scale.base, scale.shift
     for i in range(len(codes)):
-        values[i] = dense_cell(X, first + i, feature)
+        cells[i] = cell_of(values[i], origin, unit, base, shift)
     for i in range(len(codes)):
-        places[i] = 16 * count_less(edges, 256, values[i])
-    for i in range(len(codes)):
-        places[i] += count_less(edges, places[i], values[i])
-    for i in range(len(codes)):
-        value, code = values[i], places[i]
+        value, code = values[i], int(guesses[cells[i]])
+        code += edges[code] < value
         if not (lows[code] <= value) & (value <= highs[code]):
+            code = 16 * count_less(edges, 256, value)
+            code += count_less(edges, code, value)
             lows[code], highs[code] = smaller(value, lows[code]), larger(value, highs[code])
             code = code if value == value else missing
         codes[i, feature] = code

@@ -1,7 +1,7 @@
 """The driver of the bounded search: it grows the large nodes, a batch at a time."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from flatcart._engine.bounded.routing import Children
 from flatcart._engine.bounded.scanning import Scanner, make_scanner
 from flatcart._engine.bounded.screening import screen
 from flatcart._engine.bounded.settling import settle
-from flatcart._engine.bounded.shard import run_starts
 from flatcart._engine.bounded.splitting import (
     N_LARGE,
     N_LEVELS,
@@ -23,15 +22,15 @@ from flatcart._engine.bounded.splitting import (
     choose_splits,
     plant,
 )
+from flatcart._engine.bounded.windows import give_up_unpruned, keep_hopeful, plan_probe
 from flatcart._engine.branches import Branch
 from flatcart._engine.jit.kernels import address_of
 from flatcart._engine.memory import with_room
 from flatcart._engine.rules.growth import NO_FLOOR
-from flatcart._engine.rules.records import Cut, Node, Rules, Site
+from flatcart._engine.rules.records import Cut, Node, Rules, Seed, Site
 from flatcart._engine.team import Team
 
 _NO_PARENTS = np.empty((0, 0, 0))
-_FEW_CELLS = 4 * FINER  # a window with no more is not worth refining
 
 
 class RowStore(Protocol):
@@ -49,6 +48,7 @@ class Budget(NamedTuple):
     histogram_bytes: int = 16 << 20  # of one batch
     probe_bytes: int = 32 << 20  # of the cells and finer bins of one pass
     presorted_cells: int = 8 << 20  # of a node that is handed over because bounds do not prune
+    round_cells: int = 0  # presorted cells that take as long as a batch's fixed costs
 
 
 def _make_batch(rules: Rules, size: int) -> Batch:
@@ -96,6 +96,9 @@ class Frontier:
         )
         while pending:
             batch, parents = pending.pop()
+            if self._is_too_small(batch):
+                self.small.append(batch.sites)
+                continue
             cuts = np.empty((len(batch.sites), len(self.rules.n_levels)), Cut.dtype)
             search = Search(self.rules, self.bins, batch, self.store.histograms(batch), cuts)
             self._search(search, parents)
@@ -114,10 +117,16 @@ class Frontier:
         branch.fill(top.nodes[:n_nodes], top.values[:n_nodes], top.levels[: top.counts[N_LEVELS]])
         return branch
 
-    def small_sites(self) -> list[tuple[Any, ...]]:
-        """The fields of the open sites that are left, the largest last."""
-        sites = [site for part in self.small for site in part.tolist()]
-        return sorted(sites, key=lambda site: site[3])
+    def small_sites(self) -> list[Seed]:
+        """The open sites that are left, the largest last."""
+        seeds = [Seed(*site) for part in self.small for site in part.tolist()]
+        return sorted(seeds, key=lambda seed: seed.count)
+
+    def _is_too_small(self, batch: Batch) -> bool:
+        """Whether sorting these sites, at eight times the cost of a level, beats more batches."""
+        n_levels = min(self.rules.max_depth - batch.sites.item(0)[1], 6)
+        n_cells = batch.sites["count"].sum() * len(self.rules.n_levels)
+        return n_cells * (8 + n_levels) < n_levels * self.budget.round_cells
 
     def _search(self, search: Search, parents: np.ndarray) -> None:
         """Find each site's best cut, or hand the site over."""
@@ -125,9 +134,12 @@ class Frontier:
         turns = np.arange(len(sites))
         while len(turns):
             windows, contexts = self._screen(search, turns, parents)
-            self._hand_over_unpruned(search, windows)
+            if give_up_unpruned(search, windows, self.budget.presorted_cells):
+                self.small.append(sites[sites["floor"] == np.inf])
             while len(windows):
-                windows, contexts = self._look_into(search, *self._prune(search, windows, contexts))
+                windows, contexts = self._look_into(search, windows, contexts)
+            if self.rules.max_features == n_features:
+                return
             # More features are drawn where none had a legal cut.
             unsplit = (sites["floor"] == NO_FLOOR) & (search.batch.plans["n_drawn"] < n_features)
             turns = unsplit.nonzero()[0]
@@ -140,7 +152,7 @@ class Frontier:
                 self._make_room(thread, len(self.bins.lows))
 
         self.team.share(screen_some, (len(turns) > 1) * 2 * len(turns) * search.histograms[0].size)
-        return self._collect([], [])
+        return self._collect(self.scanners[0].windows[:0], self.scanners[0].contexts[:0])
 
     def _make_room(self, thread: int, n_more: int) -> Scanner:
         scanner = self.scanners[thread]
@@ -149,53 +161,33 @@ class Frontier:
         self.scanners[thread] = scanner._replace(windows=windows, contexts=contexts)
         return self.scanners[thread]
 
-    def _collect(
-        self, windows: list[np.ndarray], contexts: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take the scanners' new windows, after the given ones."""
+    def _collect(self, windows: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take the scanners' new windows, and put the given ones after them."""
+        parts = []
         for scanner in self.scanners:
-            windows.append(scanner.windows[: scanner.n_found[0]])
-            contexts.append(scanner.contexts[: scanner.n_found[0]])
-            scanner.n_found[0] = 0
-        raw = np.concatenate([part.view(np.uint8) for part in windows])
-        return raw.view(Window.dtype), np.concatenate(contexts)
-
-    @staticmethod
-    def _prune(
-        search: Search, windows: np.ndarray, contexts: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The windows that can still hold a best cut, in order of site, feature and value."""
-        order = np.lexsort((windows["low"], windows["site"] << 32 | windows["bucket"]))
-        order = order[(windows["bound"] >= search.batch.sites["floor"][windows["site"]])[order]]
-        return windows.take(order), contexts.take(order, axis=0)
-
-    def _hand_over_unpruned(self, search: Search, windows: np.ndarray) -> None:
-        sites = search.batch.sites
-        cells = sites["count"] * len(self.rules.n_levels)
-        surviving = np.bincount(windows["site"], windows["count"], len(sites))
-        unpruned = (2 * surviving > cells) & (cells <= self.budget.presorted_cells)
-        if unpruned.any():
-            self.small.append(sites[unpruned])
-            sites["floor"][unpruned] = np.inf  # which no cut and no window reaches
+            n_found, scanner.n_found[0] = scanner.n_found[0], 0
+            parts.append((scanner.windows[:n_found], scanner.contexts[:n_found]))
+        parts.append((windows, contexts))
+        raw = np.concatenate([part.view(np.uint8) for part, _ in parts])  # records are slow to join
+        return raw.view(Window.dtype), np.concatenate([part for _, part in parts])
 
     def _look_into(
-        self, search: Search, windows: np.ndarray, contexts: np.ndarray
+        self, search: Search, found_windows: np.ndarray, found_contexts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fetch or refine as many windows as the budget allows. Returns those left, old and new."""
-        if not len(windows):
+        """Fetch or refine as many windows as the budget allows. Returns those left, new and old."""
+        # Windows of one bucket come in order of value already.
+        order = (found_windows["site"] << 32 | found_windows["bucket"]).argsort(kind="stable")
+        windows, contexts = np.empty_like(found_windows), np.empty_like(found_contexts)
+        n_kept = keep_hopeful(search, found_windows, found_contexts, order, windows, contexts)
+        windows, contexts = windows[:n_kept], contexts[:n_kept]
+        if not n_kept:
             return windows, contexts
-        rules, counts = self.rules, windows["count"]
-        cell_bytes = 8 * (1 + rules.n_outputs + rules.weighted)
-        crowded = counts.sum() * cell_bytes > self.budget.probe_bytes
-        refines = counts > (_FEW_CELLS if crowded else self.longest_run)
-        sizes = np.where(refines, 8 * FINER * (rules.width + 2), cell_bytes * counts)
-        n = max(1, int(sizes.cumsum().searchsorted(self.budget.probe_bytes, "right")))
-        taken, refines = windows[:n], refines[:n]
-        fetched = counts[:n] * ~refines
-        taken["refines"] = refines
-        taken["slot"] = np.where(refines, refines.cumsum() - 1, fetched.cumsum() - fetched)
-        found, starts = self.store.probe(search.batch, taken), run_starts(taken["site"])
-        if (found.filled != fetched).any():
+        starts = np.empty(len(search.batch.sites) + 1, np.int64)
+        n_sites = plan_probe(search, windows, self.budget.probe_bytes, self.longest_run, starts)
+        starts, n = starts[: n_sites + 1], starts[n_sites]
+        taken = windows[:n]
+        found = self.store.probe(search.batch, taken)
+        if found.filled.sum() != len(found.values):
             raise RuntimeError("X was changed while the tree was being fitted.")
 
         def settle_some(thread: int, claims: np.ndarray) -> None:
@@ -203,7 +195,8 @@ class Frontier:
             settle(claims, search, scanner, starts, taken, contexts, found)
 
         self.team.share(settle_some, (len(starts) > 2) * 10 * (len(found.values) + found.lows.size))
-        return self._collect([windows[n:]], [contexts[n:]])
+        left = windows[n:], contexts[n:]
+        return self._collect(*left) if len(found.lows) else left
 
     def _split(self, search: Search) -> Batch:
         """Split the sites that found a cut, and return their large children."""

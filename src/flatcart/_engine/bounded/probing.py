@@ -121,12 +121,11 @@ def probe(
                 feature = features[turn]
                 window_of = window_in[offsets[feature] :]
                 for i in range(begin, end):
-                    prefetch(
-                        address_in(codes, order[smaller(i + 2 * AHEAD, len(order) - 1)]) + feature
-                    )
-                    window = window_of[codes[order[i], feature]]
-                    hits[n_hits] = window << 32 | order[i]
-                    n_hits += window >= 0
+                    if turn == 0 and i + 2 * AHEAD < len(order):
+                        prefetch(address_in(codes, order[i + 2 * AHEAD]) + feature)
+                    row = order[i]
+                    hits[n_hits] = hit = window_of[codes[row, feature]] << 32 | row
+                    n_hits += hit >= 0
                 if n_hits >= CHUNK or (end == len(order) and turn == n_features - 1):
                     _take_hits(rows, windows, first, hits[:n_hits], frame, found)
                     n_hits = 0

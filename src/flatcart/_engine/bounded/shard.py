@@ -48,29 +48,27 @@ def make_findings(rules: Rules, targets: Targets, windows: np.ndarray) -> Findin
     )
 
 
+def encode_rows(
+    rules: Rules, X: np.ndarray, targets: Targets, order: np.ndarray, bins: Bins, team: Team
+) -> Rows:
+    """The rows in `order` as one node. The ranges of their bins are those of this X alone."""
+    matrix, codes = as_matrix(X), np.empty(X.shape, np.uint8)
+
+    def encode_some(_: int, claims: np.ndarray) -> Bins:
+        own = bins._replace(lows=bins.lows.copy(), highs=bins.highs.copy())
+        encode(claims, matrix, own, codes, np.empty(TILE), np.empty(TILE, np.int64))
+        return own
+
+    bins = join_ranges(team.share(encode_some, 2 * X.size))
+    return Rows(rules, bins, matrix, targets, codes, order, np.array([[0, len(order)]]))
+
+
 class Shard:
-    """Encodes `X` into `bins`, whose ranges then are those of these rows alone."""
+    """`rows` are those of `X`. Routing changes their `order` and `spans` in place."""
 
-    def __init__(
-        self,
-        rules: Rules,
-        X: np.ndarray,
-        targets: Targets,
-        order: np.ndarray,
-        bins: Bins,
-        team: Team,
-    ) -> None:
-        self.X, self.team = X, team
-        matrix, codes = as_matrix(X), np.empty(X.shape, np.uint8)
-
-        def encode_some(_: int, claims: np.ndarray) -> Bins:
-            own = bins._replace(lows=bins.lows.copy(), highs=bins.highs.copy())
-            encode(claims, matrix, own, codes, np.empty(TILE), np.empty(TILE, np.int64))
-            return own
-
-        bins = join_ranges(team.share(encode_some, 2 * X.size))
-        self.rows = Rows(rules, bins, matrix, targets, codes, order, np.array([[0, len(order)]]))
-        self._spare = np.empty_like(order)
+    def __init__(self, X: np.ndarray, rows: Rows, team: Team) -> None:
+        self.X, self.rows, self.team = X, rows, team
+        self._spare = np.empty_like(rows.order)
         self._groups: dict[int, np.ndarray] = {}
 
     def rows_of(self, node: int) -> np.ndarray:

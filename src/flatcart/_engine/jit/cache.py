@@ -33,9 +33,12 @@ def cached_njit(function: Callable[..., Any], variant: str = "", **options: Any)
     """
     twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     twin.__qualname__ = f"{function.__name__}_{variant}_{_DIGEST}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(twin)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
+    with global_compiler_lock:  # see the fork hooks below
+        dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            twin
+        )
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            dispatcher.enable_caching()
     return dispatcher
 
 

@@ -129,6 +129,12 @@ def float_bits(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    kind = ir.DoubleType()
+    return types.float64(types.int64), lambda c, builder, s, args: builder.bitcast(args[0], kind)
+
+
+@intrinsic
 def shift_right(typing: Any, word: Any, places: Any) -> Any:
     """`word >> places`, with zeros shifted in."""
     return types.int64(types.int64, types.int64), lambda c, builder, s, args: builder.lshr(*args)

@@ -107,3 +107,9 @@ def address_of(function: Any) -> int:
     caller only once for all of them.
     """
     return function.address
+
+
+def compile_all() -> None:
+    """Compile, or load from the cache, every kernel that has been imported."""
+    for declared in KERNELS:
+        address_of(declared)

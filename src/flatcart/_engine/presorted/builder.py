@@ -1,6 +1,6 @@
 """The stack builder: one loop that grows classification and regression trees alike.
 
-The smaller child is grown first, so the stack stays under 32 nodes at any depth of tree.
+The smaller child is grown first, so a tree of any depth adds under 32 nodes to the stack.
 """
 
 import math
@@ -9,13 +9,14 @@ from flatcart._engine.jit.intrinsics import call, copy
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.presorted.lines import (
     HEADER,
+    LAST_HEADER,
     line_at,
     partition_lines,
     partition_rows,
     rows_in_hand,
 )
 from flatcart._engine.presorted.search import search_line, send_numbers
-from flatcart._engine.presorted.workspace import BEGIN, END, FIRST_ROW, Workspace
+from flatcart._engine.presorted.workspace import BEGIN, END, FIRST_ROW, UNLISTED, Workspace
 from flatcart._engine.rules.choice import winner
 from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, open_node
 from flatcart._engine.sorting import LOW_HALF
@@ -123,17 +124,21 @@ def _split(work: Workspace, top: int, feature: int) -> int:
 def build(work: Workspace, allowance: int) -> int:
     """Grow until the stack is empty, about `allowance` entries are done, or memory is short.
 
-    Returns which it was. A further call goes on from there.
+    Returns which it was, or `~feature` if one is infinite. A further call goes on from there.
     """
     state, spans = work.state[0], work.spans
-    if state.n_nodes == 0:
-        _describe(work, 0, len(work.rows))
-        state.n_nodes, state.n_open = 1, _open(work, 0)
     while state.n_open:
         top = state.n_open - 1
-        site, size = work.sites[top], spans[top, END] - spans[top, BEGIN]
+        site, state.first_row = work.sites[top], spans[top, FIRST_ROW]
         if allowance <= 0:
             return PAUSED
+        if spans[top, END] == UNLISTED:  # only other such roots lie below it
+            rows = rows_in_hand(work, site.count)
+            spans[top, END] = end = int(call(work.plugs.list_dense, work, rows, work.deck, 0))
+            if end < 0:
+                return end
+            work.lines[end] = LAST_HEADER
+        size = spans[top, END] - spans[top, BEGIN]
         if state.n_nodes + 2 > len(work.nodes):
             return NEEDS_NODES
         if spans[top, END] + size + 3 > len(work.lines):
@@ -143,9 +148,12 @@ def build(work: Workspace, allowance: int) -> int:
         ):
             return NEEDS_LEVELS
         allowance -= (size or site.count * work.rules.max_features) + site.count
-        state.first_row = spans[top, FIRST_ROW]
-        feature = _best_feature(work, top)
         state.n_open = top
+        if site.node < state.n_roots:
+            _describe(work, top, site.count)
+            if not _open(work, top):
+                continue
+        feature = _best_feature(work, top)
         if feature >= 0 and is_worthwhile(work.rules, site, work.cuts[feature].top, work.leaders):
             state.n_open += _split(work, top, feature)
     return FINISHED

@@ -7,6 +7,7 @@ from flatcart._engine.jit.kernels import kernel
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.lines import (
     HEADER,
+    LAST_HEADER,
     MISSING_RANK,
     count_below,
     rows_in_hand,
@@ -26,7 +27,7 @@ def search_drawn(work: Workspace, site: Site, summary: Floats, begin: int, end: 
 
     Lists in `work.searched` those that vary, and returns how many they are.
     """
-    lines, deck, on_demand = work.lines, work.deck, work.plugs.list_on_demand
+    lines, deck, on_demand = work.lines, work.deck, work.plugs.sorts_on_demand
     n_lines, start = len(deck) if on_demand else 0, begin
     while start < end:
         work.line_starts[(lines[start] >> 32) - HEADER] = start
@@ -41,7 +42,8 @@ def search_drawn(work: Workspace, site: Site, summary: Floats, begin: int, end: 
         if on_demand:
             start = end if site.floor > NO_FLOOR else begin
             rows = rows_in_hand(work, site.count)
-            end = start + int(call(on_demand, work, rows, deck[n_drawn : n_drawn + 1], start))
+            end = int(call(work.plugs.list_dense, work, rows, deck[n_drawn : n_drawn + 1], start))
+            lines[end] = LAST_HEADER
         n_drawn += 1
         # The start may be left over from another node.
         if begin <= start < end and lines[start] >> 32 == HEADER + feature:

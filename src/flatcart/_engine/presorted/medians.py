@@ -134,7 +134,7 @@ def sweep_medians(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
     """A forward sweep of a line without a gap."""
-    sums, count, least = work.tallies.sums, site.count, work.state[0].least
+    sums, count, least = work.tallies.sums, site.count, work.state[0].least_near
     _add_losses(work, line, 1, 1, least - 1, n, 0)
     _add_losses(work, line, count, -1, count - n - 1, count - least, 1)
     centre, weight = summary[work.rules.width], 0.0

@@ -32,16 +32,25 @@ def _sweep_both_ways(
     state, sweep, count, length = work.state[0], work.plugs.sweep, site.count, len(line) - 2
     has_gap = length < count
     share = math.inf if not work.rules.weighted else 0.99 if has_gap else 0.5
-    state.backward, state.weight_limit = False, share * site.weight
+    state.backward, state.weight_limit, state.least_near = False, share * site.weight, state.least
     n = smaller(n_before_gap if has_gap else count, state.most)
-    moved = int(call(sweep, work, site, summary, line, 1, 1, n)) if n >= state.least else n
+    moved = n
+    if (
+        not has_gap
+        and 2 * state.least > count
+        and share > 1.0
+        and work.rules.criterion != ABSOLUTE_ERROR
+    ):
+        moved = 0  # the other end is nearer
+    elif n >= state.least:
+        moved = int(call(sweep, work, site, summary, line, 1, 1, n))
     if has_gap == (moved < n):
         return not has_gap
     if not has_gap:
         state.weight_limit = math.inf
-    state.backward = True
+    state.backward, state.least_near = True, count - state.most
     n = smaller(length - n_before_gap if has_gap else count - moved - 1, count - state.least)
-    return n < count - state.most or call(sweep, work, site, summary, line, length, -1, n) == n
+    return n < state.least_near or call(sweep, work, site, summary, line, length, -1, n) == n
 
 
 @inlined

@@ -6,7 +6,13 @@ guessed. A skim has none. It does the arithmetic of `sweep_squares` for unit wei
 
 import math
 
-from flatcart._engine.jit.intrinsics import larger, smaller
+from flatcart._engine.jit.intrinsics import (
+    float_bits,
+    from_bits,
+    larger,
+    shift_right,
+    smaller,
+)
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.views import Floats, Ints
 from flatcart._engine.presorted.lines import HEADER, MISSING_RANK, count_below, line_at
@@ -20,14 +26,19 @@ from flatcart._engine.sorting import LOW_HALF
 def _top_gain(
     residual: Floats, balance: Floats, line: Ints, at: int, step: int, least: int, n: int
 ) -> float:
-    excess, top, entry = 0.0, -math.inf, line[at]
-    for moved in range(n):
+    excess = 0.0
+    for _ in range(smaller(least - 1, n)):
+        excess += residual[line[at] & LOW_HALF]
+        at += step
+    top, entry = -1, line[at]
+    for moved in range(least - 1, n):
         excess += residual[entry & LOW_HALF]
         at += step
-        is_cut = ((entry ^ line[at]) >> 32 != 0) & (moved + 1 >= least)
-        top = larger(excess * excess * balance[moved] if is_cut else -math.inf, top)
+        # Gains order as their bits do, and among integers the compiler does not branch.
+        no_cut = shift_right(entry ^ line[at], 32) - 1 >> 63
+        top = larger(float_bits(excess * excess * balance[moved]) | no_cut, top)
         entry = line[at]
-    return top
+    return from_bits(top) if top >= 0 else -math.inf
 
 
 @kernel
@@ -41,6 +52,11 @@ def skim_squares(work: Workspace, site: Site, start: int, end: int) -> float:
         feature, length = (line[0] >> 32) - HEADER, len(line) - 2
         if rules.n_levels[feature] or line[length] >> 32 == MISSING_RANK:
             top = math.nan
+        elif work.is_distinct[feature] & (least == 1):
+            top = excess = 0.0
+            for moved in range(count - 1):
+                excess += residual[line[moved + 1] & LOW_HALF]
+                top = larger(excess * excess * balance[moved], top)
         elif length == count:
             top = _top_gain(residual, balance, line, 1, 1, least, count - least)
         else:

@@ -33,8 +33,7 @@ def consider(
     rules, state = work.rules, work.state[0]
     n_left, left, right = (site.count - count, far, near) if state.backward else (count, near, far)
     if (
-        (state.least <= n_left) & (n_left <= state.most)
-        and has_room(rules, count, weight)
+        has_room(rules, count, weight)
         and has_room(rules, site.count - count, site.weight - weight)
         and (not len(rules.monotonic) or keeps_order(rules, site, state.feature, left, right))
     ):
@@ -62,6 +61,7 @@ def _consider_mean(
 def sweep_buckets(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
+    first = work.state[0].least_near - 1
     rules, near = work.rules, work.tallies.sums[NEAR]
     clear(near)
     for moved in range(n):
@@ -71,8 +71,10 @@ def sweep_buckets(
         weight = near[WEIGHT]
         if weight > work.state[0].weight_limit:
             return moved
-        if (entry ^ line[at]) >> 32 and (
-            gain_of(rules, summary, near, site.weight - weight, True) >= site.floor
+        if (
+            moved >= first
+            and (entry ^ line[at]) >> 32
+            and (gain_of(rules, summary, near, site.weight - weight, True) >= site.floor)
         ):
             gain = gain_of(rules, summary, near, site.weight - weight, False)
             excess = excess_of(summary, near, rules.n_columns - 1)
@@ -110,6 +112,7 @@ def sweep_squares(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
     """Squared error on one output, and Gini on two classes, which is twice that."""
+    first = work.state[0].least_near - 1
     residual, balance, weights = work.tallies.residual, work.tallies.by_count, work.targets.weight
     floor, excess = site.floor, 0.0
     if not len(weights):
@@ -118,7 +121,7 @@ def sweep_squares(
             at += step
             excess += residual[entry & LOW_HALF]
             gain = excess * excess * balance[moved]
-            if gain >= floor and (entry ^ line[at]) >> 32:
+            if moved >= first and gain >= floor and (entry ^ line[at]) >> 32:
                 floor = _consider_mean(work, site, summary, gain, moved + 1, moved + 1, excess)
         return n
     weight, limit = 0.0, work.state[0].weight_limit
@@ -131,7 +134,7 @@ def sweep_squares(
         if weight > limit:
             return moved
         gain = factor * excess * (excess / (weight * (1.0 - weight * inverse)))
-        if gain >= floor and (entry ^ line[at]) >> 32:
+        if moved >= first and gain >= floor and (entry ^ line[at]) >> 32:
             floor = _consider_mean(work, site, summary, gain, moved + 1, weight, excess)
     return n
 
@@ -141,6 +144,7 @@ def sweep_poisson(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
     """Poisson on one output."""
+    first = work.state[0].least_near - 1
     residual, y, weights = work.tallies.residual, work.targets.y, work.targets.weight
     floor, limit, total = site.floor, work.state[0].weight_limit, site.weight
     mean, all_positives = summary[len(summary) - 1], summary[SUMS + 2]
@@ -156,7 +160,12 @@ def sweep_poisson(
             return moved
         rough = side_score(True, excess, mean, weight, True)
         rough += side_score(True, -excess, mean, total - weight, True)
-        if rough >= floor and (entry ^ line[at]) >> 32 and 0 < positives < all_positives:
+        if (
+            moved >= first
+            and rough >= floor
+            and (entry ^ line[at]) >> 32
+            and 0 < positives < all_positives
+        ):
             gain = side_score(True, excess, mean, weight, False)
             gain += side_score(True, -excess, mean, total - weight, False)
             floor = _consider_mean(work, site, summary, gain, moved + 1, weight, excess)
@@ -196,6 +205,7 @@ def sweep_gini(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
     """Gini on one output: the sum of `(near - share * weight) ** 2`, multiplied out."""
+    first = work.state[0].least_near - 1
     tallies, weights, n_slots = work.tallies, work.targets.weight, work.state[0].n_slots
     near, shares, slots = tallies.sums[NEAR], tallies.sums[SHARE], tallies.slot[0]
     minor_share = shares_squared = 0.0
@@ -226,7 +236,7 @@ def sweep_gini(
         major_excess = minor_share * weight - minor_weight
         squares = near_squared + weight * (weight * shares_squared - 2.0 * near_shares)
         gain = (squares + major_excess * major_excess) * balance
-        if gain >= floor and (entry ^ line[at]) >> 32:
+        if moved >= first and gain >= floor and (entry ^ line[at]) >> 32:
             floor = consider(work, site, gain, moved + 1, weight, math.nan, math.nan)
     return n
 
@@ -236,6 +246,7 @@ def sweep_entropy(
     work: Workspace, site: Site, summary: Floats, line: Ints, at: int, step: int, n: int
 ) -> float:
     """Entropy on one output with unit weights. `table[k]` is the rise of `k log k` to `k + 1`."""
+    first = work.state[0].least_near - 1
     tallies = work.tallies
     rise, by_count, slots = tallies.table, tallies.by_count, tallies.slot[0]
     near, last = tallies.counts[0], tallies.counts[1]
@@ -249,6 +260,6 @@ def sweep_entropy(
         before = near[slot]
         near[slot] = before + 1
         gain += rise[before] - rise[last[slot] - before] + by_count[moved]
-        if gain >= floor and (entry ^ line[at]) >> 32:
+        if moved >= first and gain >= floor and (entry ^ line[at]) >> 32:
             floor = consider(work, site, gain, moved + 1, moved + 1, math.nan, math.nan)
     return n

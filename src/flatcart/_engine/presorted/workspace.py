@@ -1,4 +1,4 @@
-"""All the memory that one thread needs to grow a subtree."""
+"""All the memory that one thread needs to grow subtrees."""
 
 from typing import Annotated, NamedTuple
 
@@ -12,12 +12,14 @@ from flatcart._engine.rules.records import Cuts, Nodes, Rules, Sites
 from flatcart._engine.sorting import Sorter
 
 FIRST_ROW, BEGIN, END = range(3)  # a site's span: where its rows start, and where its lines lie
+UNLISTED = -1  # as the end of a root's lines: the builder is to write them
 
 
 class State(Record):
     n_open: int
     n_nodes: int
     n_levels: int
+    n_roots: int
     first_row: int  # of the node in hand
     n_slots: int  # its classes
     # The sweep in hand:
@@ -26,6 +28,7 @@ class State(Record):
     n_missing_left: int
     least: int  # rows on the left of a cut
     most: int
+    least_near: int
     weight_limit: float  # of the near side
 
 
@@ -42,7 +45,8 @@ class Plugs(NamedTuple):
     key_levels: int = 0
     search_at_random: int = 0
     search_drawn: int = 0
-    list_on_demand: int = 0
+    list_dense: int = 0
+    sorts_on_demand: bool = False  # each node sorts the few features that it draws
 
 
 @struct
@@ -81,6 +85,7 @@ class Workspace(NamedTuple):
     line_starts: Ints
     searched: Indices
     deck: Indices
+    is_distinct: Bytes  # whether the root's line has no ties
     # Scratch:
     goes_left: Bytes
     spare_rows: Indices

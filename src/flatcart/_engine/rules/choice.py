@@ -43,7 +43,12 @@ def has_room(rules: Rules, count: float, weight: float) -> bool:
 
 @helper
 def keeps_order(rules: Rules, site: Site, feature: int, left: float, right: float) -> bool:
-    """Whether children with these values satisfy the monotonic constraints, up to rounding."""
+    """Whether children with these values satisfy the feature's constraint, up to rounding.
+
+    Splits on other features are free: their children's values are clipped instead.
+    """
+    if not rules.monotonic[feature]:
+        return True
     slack = 1e-15 * (abs(left) + abs(right)) + TIE * abs(right - left)
     return (
         (rules.monotonic[feature] * (right - left) >= -slack)

@@ -5,13 +5,11 @@ Best-first growth needs no order of its own. It takes the splits whose `reach` i
 Without a leaf limit the heap is empty.
 """
 
-import math
-
 from flatcart._engine.jit.intrinsics import larger, smaller
 from flatcart._engine.jit.kernels import helper, inlined
 from flatcart._engine.jit.views import Floats
 from flatcart._engine.rules.choice import CHILD, TIE, draw, outweighs
-from flatcart._engine.rules.records import COUNT, WEIGHT, Node, Rules, Site
+from flatcart._engine.rules.records import COUNT, WEIGHT, Node, Rules, Seed, Site
 
 NO_FLOOR = -1e308  # below every legal gain, above the -inf of an illegal one
 
@@ -83,6 +81,5 @@ def hand_down(
         leaders[place] = reach
 
 
-def root_site(seed: int) -> tuple[float, ...]:
-    """The fields of the root's site, before it is described."""
-    return 0, 0, seed, 0, 0.0, 0.0, -math.inf, math.inf, math.inf, NO_FLOOR
+def root_site(random_seed: int, count: int) -> Seed:
+    return Seed(node=0, depth=0, key=random_seed, count=count)

@@ -13,7 +13,7 @@ from flatcart._engine.jit.intrinsics import clear, copy, larger
 from flatcart._engine.jit.kernels import helper
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices
-from flatcart._engine.rules.choice import legal_gain, offer, outweighs
+from flatcart._engine.rules.choice import TIE, legal_gain, offer, outweighs
 from flatcart._engine.rules.records import WEIGHT, Cut, Rules, Site
 from flatcart._engine.rules.scoring import excess_of, score_of
 from flatcart._engine.rules.summaries import add_buckets
@@ -81,6 +81,14 @@ def _order(rules: Rules, summary: Floats, levels: Levels, n: int, ordering: int)
         for level in range(n):
             bucket = levels.buckets[level]
             levels.sorter.values[level] = excess_of(summary, bucket, ordering) / bucket[WEIGHT]
+    # Equal means must stay equal, whichever search rounded them.
+    keys, scatter = levels.sorter.values, 0.0
+    for level in range(n):
+        scatter += levels.buckets[level, WEIGHT] * keys[level] * keys[level]
+    if scatter > 0.0:
+        steps = 1.0 / (TIE * math.sqrt(scatter / summary[WEIGHT]))
+        for level in range(n):
+            keys[level] = np.rint(keys[level] * steps)
     sort(levels.sorter, n)
 
 

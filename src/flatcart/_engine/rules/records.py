@@ -1,5 +1,6 @@
 """The state that kernels share. The package's docstring has the glossary."""
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -44,6 +45,21 @@ class Site(Record):
     upper: float
     reach: float  # the least gain on the path from the root
     floor: float  # cuts that gain less can no longer win
+
+
+class Seed(NamedTuple):
+    """A site's fields, as Python holds them."""
+
+    node: int
+    depth: int
+    key: int
+    count: int  # type: ignore[assignment]
+    weight: float = 0.0
+    loss: float = 0.0
+    lower: float = -math.inf
+    upper: float = math.inf
+    reach: float = math.inf
+    floor: float = 0.0
 
 
 class Cut(Record):

@@ -1,0 +1,122 @@
+"""Each search, forced on the same awkward input, against the oracle and against the other."""
+
+import numpy as np
+import pytest
+from problems import (
+    ADDITIVE,
+    BOUNDED,
+    CRITERIA,
+    MIXED,
+    STARVED,
+    as_sparse,
+    assert_identical,
+    assert_same_splits,
+    make_problem,
+    make_target,
+)
+from split_oracle import Oracle
+
+from flatcart._engine.bounded import frontier
+from flatcart._engine.grow import grow
+from flatcart._engine.problem import Dataset, Settings
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(40))
+def test_presorted_search_matches_the_oracle(criterion, seed):
+    data, settings = make_problem(seed, criterion, 40)
+    tree = grow(data, settings)
+    Oracle(data, settings).check(tree)
+    assert_identical(tree, grow(as_sparse(data), settings))
+
+
+@pytest.mark.parametrize("criterion", ADDITIVE)
+@pytest.mark.parametrize("seed", range(40, 52))
+def test_bounded_search_matches_the_oracle(criterion, seed):
+    data, settings = make_problem(seed, criterion, 700, max_depth=3)  # several values to a bin
+    Oracle(data, settings).check(grow(data, settings, budget=BOUNDED))
+
+
+@pytest.mark.parametrize("criterion", ADDITIVE)
+@pytest.mark.parametrize("seed", range(52, 72))
+def test_searches_give_the_same_tree(criterion, seed):
+    draws = {"max_features": 1} if seed % 4 == 0 else {}
+    data, settings = make_problem(seed, criterion, 3000, most_levels=400, max_depth=6, **draws)
+    if data.weight is not None:  # far lighter rows make cuts tie that are not the same
+        data = data._replace(weight=np.where(data.weight < 1e-6, 0.5, data.weight))
+    presorted = grow(as_sparse(data), settings)
+    for budget in BOUNDED, STARVED, MIXED:
+        bounded = grow(data, settings, budget=budget)
+        assert_same_splits(presorted, bounded)
+        np.testing.assert_allclose(presorted.impurity, bounded.impurity, rtol=1e-7)
+
+
+def spike(rng, x):
+    """Twelve neighbours, far fewer than a bin holds, and in the middle of one."""
+    order = np.argsort(x)
+    return np.isin(np.arange(len(x)), order[len(x) // 3 + 7 :][:12])
+
+
+HARD_TARGETS = {
+    "spike": lambda rng, x: 1e4 * spike(rng, x) + rng.random(len(x)),
+    "outlier": lambda rng, x: 1e13 * (x == np.median(x[1:])) + rng.random(len(x)) + (x > 1),
+    "step": lambda rng, x: 1e9 * (x > 0.3) + rng.random(len(x)) + (abs(x) > 1),
+    "noise": lambda rng, x: rng.random(len(x)),
+}
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("target", HARD_TARGETS)
+@pytest.mark.parametrize("wild", [False, True])
+def test_bounds_hold_on_large_nodes(criterion, target, wild):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60_000, 3))
+    y = HARD_TARGETS[target](rng, X[:, 1])[:, None]
+    weight = 10 ** rng.uniform(-25, 0, len(X)) if wild else None
+    data, settings = Dataset(X, y, weight, np.zeros(3, np.int64), None), Settings(criterion, 4)
+    presorted = grow(as_sparse(data), settings)
+    for budget in BOUNDED, STARVED._replace(probe_bytes=100_000):
+        bounded = grow(data, settings, budget=budget)
+        np.testing.assert_array_equal(presorted.feature, bounded.feature)
+        losses = [tree.impurity * tree.weighted_n_node_samples for tree in (presorted, bounded)]
+        np.testing.assert_allclose(*losses, rtol=1e-6)
+        if not wild:
+            assert_same_splits(presorted, bounded)
+
+
+def test_bounds_prune(monkeypatch):
+    """Without this, the tests above could pass by sorting everything."""
+    fetched, settle = [], frontier.settle
+    monkeypatch.setattr(frontier, "settle", lambda *a: (fetched.append(a[-1].values), settle(*a)))
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((50_000, 10))
+    y = X[:, [3]] ** 2 + X[:, [7]] + rng.standard_normal((len(X), 1))
+    grow(Dataset(X, y, None, np.zeros(10, np.int64), None), Settings("squared_error", 4))
+    assert 0 < sum(map(len, fetched)) < 0.05 * 4 * X.size
+
+
+@pytest.mark.parametrize("criterion", ADDITIVE)
+@pytest.mark.parametrize("seed", range(3))
+def test_all_subsets_of_twelve_levels(criterion, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 11 + (seed == 0), (90, 1)).astype(float)
+    X[: 5 * seed] = np.nan
+    y = np.column_stack([make_target(rng, X, criterion, 4) for _ in range(2)])
+    classes = np.array([4, 4]) if y.dtype == np.int32 else None
+    data, settings = Dataset(X, y, None, np.array([12]), classes), Settings(criterion, 1)
+    Oracle(data, settings).check(grow(data, settings))
+
+
+def test_leaf_limit_forbids_the_ordered_cuts():
+    X, y = np.repeat([0.0, 1, 2], [1, 10, 1])[:, None], np.repeat([0.0, 5, 9], [1, 10, 1])[:, None]
+    data = Dataset(X, y, None, np.array([3]), None)
+    for budget in None, BOUNDED:
+        tree = grow(data, Settings("squared_error", min_samples_leaf=2), budget=budget)
+        assert tree.levels.tolist() == [0, 2]
+
+
+def test_the_oracle_notices_a_worse_split():
+    data, settings = make_problem(1, "squared_error", 40, most_levels=0)
+    settings = Settings("squared_error", 2)
+    with pytest.raises(AssertionError, match="missed"):
+        Oracle(data, settings).check(grow(data, settings._replace(min_samples_leaf=19)))
