@@ -1,0 +1,69 @@
+"""Pruning, explaining, saving and deploying."""
+
+import pickle
+from functools import cache, partial
+
+import numpy as np
+import pytest
+import sklearn.tree
+from sklearn.model_selection import GridSearchCV
+
+import flatcart
+import tables
+from report import SKLEARN
+
+SECTION = "Prune, export and save"
+
+
+def test_pruning_path(race):
+    X, y = tables.continuous(40_000)
+
+    def path(library):
+        return library.DecisionTreeRegressor().cost_complexity_pruning_path(X, y).ccp_alphas
+
+    rivals = {SKLEARN: partial(path, sklearn.tree)}
+    answers = race("pruning path, 40,000 rows", partial(path, flatcart), rivals, (50, None))
+    np.testing.assert_allclose(answers["flatcart"][-1000:], answers[SKLEARN][-1000:], rtol=1e-6)
+
+
+def test_cross_validation(race):
+    X, y = tables.continuous(20_000)
+    grid = {"ccp_alpha": np.geomspace(1e-5, 1e-1, 20)}
+    search = GridSearchCV(sklearn.tree.DecisionTreeRegressor(), grid, cv=5)
+    ours = partial(flatcart.DecisionTreeRegressorCV(cv=5).fit, X, y)
+    work = "choose alpha by 5 folds, 20,000 rows (GridSearchCV, 20 alphas)"
+    answers = race(work, ours, {SKLEARN: partial(search.fit, X, y)}, (200, None))
+    assert 0.4 < answers["flatcart"].ccp_alpha_ / search.best_params_["ccp_alpha"] < 2.5
+
+
+@cache
+def large_trees():
+    theirs = sklearn.tree.DecisionTreeRegressor().fit(*tables.continuous(100_000))
+    return flatcart.from_sklearn(theirs), theirs
+
+
+@pytest.mark.parametrize("name", ["text", "graphviz", "dict", "rules", "sql", "onnx"])
+def test_export(race, name):
+    (ours, theirs), function = large_trees(), f"export_{name}"
+    options = {"text": {"max_depth": 1000}, "sql": {"dialect": "duckdb"}}.get(name, {})
+    rivals = {}
+    if hasattr(sklearn.tree, function):
+        rivals[SKLEARN] = partial(getattr(sklearn.tree, function), theirs, **options)
+    export = partial(getattr(flatcart, function), ours, **options)
+    assert race(f"{function}, 200,000 nodes", export, rivals, (2, None))["flatcart"]
+
+
+@pytest.mark.parametrize("step", ["save", "load"])
+def test_files(race, step, tmp_path):
+    (ours, theirs), own_file, pickled = large_trees(), tmp_path / "ours", tmp_path / "theirs"
+    steps = {
+        "save": (
+            lambda: flatcart.save(ours, own_file),
+            lambda: pickled.write_bytes(pickle.dumps(theirs)),
+        ),
+        "load": (lambda: flatcart.load(own_file), lambda: pickle.loads(pickled.read_bytes())),
+    }
+    for save in steps["save"]:
+        save()
+    race(f"{step}, 200,000 nodes (pickle)", steps[step][0], {SKLEARN: steps[step][1]})
+    np.testing.assert_array_equal(flatcart.load(own_file).tree_.value, theirs.tree_.value)
