@@ -243,7 +243,7 @@ def _write_encoder(result: Any, model: BaseDecisionTree) -> dict[int, list[int]]
     for feature in result.categorical_features:
         rows[:, feature] = np.resize(np.array(schema.column(feature).levels, object), n_rows)
     if schema.names:  # the encoder warns about names that it was not fitted with
-        rows = require("pandas", "examples").DataFrame(rows, columns=schema.names)
+        rows = require("pandas", "pandas").DataFrame(rows, columns=schema.names)
     result._preprocess_X(rows, reset=True)
     encoder = result._categorical_encoder
     encoder.categories_ = [  # it looks numbers up only in a numeric array

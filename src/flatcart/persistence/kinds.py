@@ -50,7 +50,7 @@ def _object_array(parts: list[Any]) -> np.ndarray:
 
 
 def _pandas() -> Any:
-    return require("pandas", "examples")
+    return require("pandas", "pandas")
 
 
 def _timestamp(parts: list[Any]) -> Any:
