@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 import report
 
 LAPS, ROUNDS_A_LAP = 3, 3

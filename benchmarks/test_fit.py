@@ -3,13 +3,14 @@
 from functools import partial
 
 import numpy as np
+import peers
 import pytest
 import sklearn.tree
-
-import flatcart
-import peers
 import tables
 from report import ONE_THREAD, SKLEARN
+from tables import continuous
+
+import flatcart
 
 SECTION = "Fit"
 SHALLOW = {"max_depth": 8}
@@ -23,43 +24,46 @@ def case(work, goals, table, *arguments, **parameters):
 def headline(n):
     size = f"{n:,} x 20"
     return [
-        case(f"{size}, depth 8", (100, 5), tables.continuous, n, **SHALLOW),
-        case(f"{size}, unlimited", (40, 5), tables.continuous, n),
-        case(f"{size}, gini, depth 8", (100, 5), tables.continuous, n, 2, **SHALLOW),
-        case(f"{size}, gini, unlimited", (40, 5), tables.continuous, n, 2),
+        case(f"{size}, depth 8", (100, 5), continuous, n, **SHALLOW),
+        case(f"{size}, unlimited", (40, 5), continuous, n),
+        case(f"{size}, gini, depth 8", (100, 5), continuous, n, 2, **SHALLOW),
+        case(f"{size}, gini, unlimited", (40, 5), continuous, n, 2),
     ]
 
 
-N = 200_000
+N, FEW = 200_000, 50_000
+TOYS = ["iris", "wine", "breast_cancer", "diabetes", "digits"]
+ENTROPY, MEDIANS = {"criterion": "entropy", **SHALLOW}, {"criterion": "absolute_error", **SHALLOW}
+CONSTRAINTS = [1, -1, 0, 0] * 5
 CASES = [
     *headline(N),
     case("flights, depth 8", (35, 4), tables.flights, **SHALLOW),
     case("flights, unlimited", (20, 4), tables.flights),
     *headline(1_000_000),
     *[case(f"{kind}, depth 8", (100, 5), tables.reshaped, kind, **SHALLOW) for kind in KINDS],
-    case("entropy, 7 classes, depth 8", (50, 2), tables.continuous, N, 7, criterion="entropy", **SHALLOW),
+    case("entropy, 7 classes, depth 8", (50, 2), continuous, N, 7, **ENTROPY),
     case("Poisson, depth 8", (50, 2), tables.counts, N, criterion="poisson", **SHALLOW),
     case("weights, depth 8", (15, 2), tables.weighted, N, **SHALLOW),
-    case("best first, 255 leaves", (15, 2), tables.continuous, N, max_leaf_nodes=255),
+    case("best first, 255 leaves", (15, 2), continuous, N, max_leaf_nodes=255),
     case("noise target, depth 8", (15, 2), tables.noise, N, **SHALLOW),
-    case("50,000 x 20, depth 8", (15, 2), tables.continuous, 50_000, **SHALLOW),
-    case("50,000 x 20, unlimited", (15, 2), tables.continuous, 50_000),
+    case("50,000 x 20, depth 8", (15, 2), continuous, FEW, **SHALLOW),
+    case("50,000 x 20, unlimited", (15, 2), continuous, FEW),
     case("flights frame, 50,000 rows, depth 8", (10, 2), tables.flights_frame, **SHALLOW),
     case("flights frame, 50,000 rows, unlimited", (10, 2), tables.flights_frame),
     case("diamonds frame, depth 8", (10, 2), tables.diamonds, **SHALLOW),
     case("diamonds frame, unlimited", (10, 2), tables.diamonds),
     case("MNIST 5,000 x 784", (8, 2), tables.mnist),
-    *[case(name, (5, None), tables.toy, name) for name in ("iris", "wine", "breast_cancer", "diabetes", "digits")],
-    case("absolute error, 50,000 rows, depth 8", (3, None), tables.continuous, 50_000, criterion="absolute_error", **SHALLOW),
-    case("max_features sqrt, unlimited", (3, None), tables.continuous, N, max_features="sqrt"),
+    *[case(name, (5, None), tables.toy, name) for name in TOYS],
+    case("absolute error, 50,000 rows, depth 8", (3, None), continuous, FEW, **MEDIANS),
+    case("max_features sqrt, unlimited", (3, None), continuous, N, max_features="sqrt"),
     case("max_features sqrt, MNIST", (3, None), tables.mnist, max_features="sqrt"),
-    case("random splitter, depth 8", (3, None), tables.continuous, N, splitter="random", **SHALLOW),
-    case("random splitter, unlimited", (3, None), tables.continuous, N, splitter="random"),
-    case("100 classes, 50,000 rows, depth 12", (3, None), tables.continuous, 50_000, 100, max_depth=12),
-    case("monotonic, 50,000 rows", (3, None), tables.continuous, 50_000, monotonic_cst=[1, -1, 0, 0] * 5),
-    case("3 outputs, 50,000 rows", (2, None), tables.several_outputs, 50_000),
+    case("random splitter, depth 8", (3, None), continuous, N, splitter="random", **SHALLOW),
+    case("random splitter, unlimited", (3, None), continuous, N, splitter="random"),
+    case("100 classes, 50,000 rows, depth 12", (3, None), continuous, FEW, 100, max_depth=12),
+    case("monotonic, 50,000 rows", (3, None), continuous, FEW, monotonic_cst=CONSTRAINTS),
+    case("3 outputs, 50,000 rows", (2, None), tables.several_outputs, FEW),
     case("sparse text, 10,000 x 20,000", (2, None), tables.text_like),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("work", "goals", "table", "parameters"), CASES)

@@ -6,11 +6,11 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import sklearn.tree
+import tables
+from report import SKLEARN
 from sklearn.model_selection import GridSearchCV
 
 import flatcart
-import tables
-from report import SKLEARN
 
 SECTION = "Prune, export and save"
 

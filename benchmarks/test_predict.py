@@ -3,14 +3,14 @@
 from functools import cache, partial
 
 import numpy as np
+import peers
 import pytest
+import tables
+from report import ONE_THREAD, SKLEARN
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import flatcart
-import peers
-import tables
-from report import ONE_THREAD, SKLEARN
 
 SECTION = "Predict"
 LAYOUTS = {

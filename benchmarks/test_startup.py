@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-
 import tables
 from report import SKLEARN
 

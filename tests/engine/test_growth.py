@@ -16,6 +16,7 @@ from problems import (
 from split_oracle import Oracle
 
 from flatcart._engine.grow import grow
+from flatcart._engine.presorted import grove
 from flatcart._engine.problem import Dataset, InfiniteValueError, Settings
 
 
@@ -40,6 +41,27 @@ def test_sorting_on_demand_gives_the_presorted_tree():
     data, settings = regression(900, 40), Settings("squared_error", max_features=3, seed=5)
     data.X[:, ::2] = data.X[:, ::2].round()
     assert_identical(grow(data, settings), grow(as_sparse(data), settings))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(6))
+def test_nodes_too_large_to_presort_give_the_same_tree(criterion, seed, monkeypatch):
+    data, settings = make_problem(seed, criterion, 300, random_splits=seed == 0)
+    presorted = grow(data, settings)
+    monkeypatch.setattr(grove, "_LISTED_CELLS", 100)
+    assert_identical(grow(data, settings), presorted)
+
+
+def test_a_huge_target_does_not_hide_the_others():
+    data, settings = regression(200, 2), Settings("squared_error")
+    y, weight = data.y.copy(), np.ones(200)
+    y[0], weight[0] = 1e200, 0
+    assert (grow(data._replace(y=y), settings).left < 0).sum() == 200
+    dropped = data._replace(X=data.X[1:], y=data.y[1:])
+    assert_identical(
+        grow(data._replace(y=y * 1e100, weight=weight), settings._replace(max_depth=4)),
+        grow(dropped._replace(y=dropped.y * 1e100), settings._replace(max_depth=4)),
+    )
 
 
 def test_random_thresholds_are_uniform():
@@ -106,7 +128,7 @@ def test_units_do_not_matter(criterion, scale):
     assert_same_splits(tree, grow(data._replace(weight=data.weight * scale), settings))
 
 
-@pytest.mark.parametrize("dtype", "f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ?".split())
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"])
 @pytest.mark.parametrize("budget", [None, BOUNDED])
 def test_any_dtype_and_strides_are_read_in_place(dtype, budget):
     data, settings = regression(400, 6), Settings("squared_error", 4)

@@ -80,7 +80,7 @@ class _Layout(NamedTuple):
     right: Ints
     value: Floats2
     impurity: Floats
-    count: Ints
+    n_rows: Ints
     weight: Floats
     missing_left: Bytes
     missing_seen: Bytes
@@ -110,7 +110,7 @@ def _write(
         for column in range(len(values[i])):
             out.value[at, column] = values[i, column]
         out.impurity[at] = node.loss / node.weight * unit
-        out.count[at], out.weight[at] = node.count, node.weight
+        out.n_rows[at], out.weight[at] = node.count, node.weight
         if node.left == LEAF:
             out.feature[at], out.threshold[at] = UNDEFINED, UNDEFINED
             out.left[at] = out.right[at] = LEAF

@@ -9,7 +9,6 @@ from flatcart._engine.bounded.frontier import Budget, Frontier
 from flatcart._engine.bounded.shard import Shard, encode_rows
 from flatcart._engine.branches import Branch, keep_best_first, lay_out
 from flatcart._engine.presorted.grove import Source, plant_grove
-from flatcart._engine.presorted.plugs import sorts_on_demand
 from flatcart._engine.presorted.schedule import grow_seeds
 from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, SparseRows, TreeArrays
 from flatcart._engine.progress import Progress
@@ -109,9 +108,9 @@ def _suits_bounds(source: Source, n_rows: int) -> bool:
 
 
 def _refuse_unread_infinity(source: Source) -> None:
-    """Sorting finds infinite values, but sorting on demand does not read them all."""
+    """Presorting finds infinite values, but a node that keeps no lines may not read them all."""
     X = source.X
-    if sorts_on_demand(source.rules) and isinstance(X, np.ndarray) and X.dtype.kind == "f":
+    if isinstance(X, np.ndarray) and len(X) > source.most_listed_rows() and X.dtype.kind == "f":
         step = 1 + (1 << 18) // X.shape[1]
         for begin in range(0, len(X), step):
             infinite = np.isinf(X[begin : begin + step])

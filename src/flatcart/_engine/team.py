@@ -16,15 +16,15 @@ _DELAYS_CTRL_C = 100_000_000
 class Team:
     def __init__(self, size: int) -> None:
         self.size = size
-        self.stopped = False
+        self.stop = np.zeros(1, np.uint8)  # set after an error or Ctrl-C; long kernels watch it
         self._pool = ThreadPoolExecutor(size, "flatcart")
 
     def __enter__(self) -> "Team":
         return self
 
     def __exit__(self, kind: Any, *_: Any) -> None:
-        # After an error or Ctrl-C, threads finish the step in hand without being waited for.
-        self.stopped = True
+        # After an error, threads finish the step in hand without being waited for.
+        self.stop[0] = 1
         self._pool.shutdown(wait=kind is None, cancel_futures=True)
 
     def map(self, task: Callable[[Any], Result], items: Sequence[Any], work: float) -> list[Result]:
@@ -34,7 +34,7 @@ class Team:
 
         def take_turns(*_: Any) -> None:
             for turn in turns:
-                if not self.stopped:
+                if not self.stop[0]:
                     results[turn] = task(items[turn])
 
         self.share(take_turns, work)

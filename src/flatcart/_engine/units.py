@@ -40,13 +40,17 @@ class Extent(NamedTuple):
 
 def measure(data: Dataset) -> Extent:
     y, weight = data.y, data.weight
-    greatest = 0.0 if data.n_classes is not None else max(y.max(initial=0), -y.min(initial=0))
-    if weight is None:
-        return Extent(len(y), len(y), 1.0, 1.0, greatest)
-    n_rows, least = np.count_nonzero(weight), weight.min(initial=np.inf)
-    if least == 0:
-        least = weight.min(where=weight > 0, initial=np.inf)
-    return Extent(int(n_rows), weight.sum(), least, weight.max(initial=0), greatest)
+    n_rows, total, least, greatest = len(y), float(len(y)), 1.0, 1.0
+    if weight is not None:
+        n_rows, greatest = int(np.count_nonzero(weight)), weight.max(initial=0)
+        if n_rows < len(y):
+            y, weight = y[weight > 0], weight[weight > 0]
+        with np.errstate(over="ignore"):
+            total, least = weight.sum(), weight.min(initial=np.inf)
+        if total == np.inf:
+            raise ValueError("The weights are too large to add up; divide them by a constant.")
+    target = 0.0 if data.n_classes is not None else max(y.max(initial=0), -y.min(initial=0))
+    return Extent(n_rows, total, least, greatest, target)
 
 
 def join_extents(parts: list[Extent]) -> Extent:
@@ -54,9 +58,10 @@ def join_extents(parts: list[Extent]) -> Extent:
     return Extent(sum(n_rows), sum(total), min(least), max(greatest), max(target))
 
 
-def _exponent(greatest: float) -> int:
+def _exponent(greatest: float, ceiling: int) -> int:
     """The power of two to divide by, which changes no digit, so that squares stay in range."""
-    return 0 if 1e-30 < greatest < 1e30 else math.frexp(greatest)[1]
+    exponent = math.frexp(greatest)[1]
+    return 0 if -100 < exponent <= ceiling else exponent - ceiling
 
 
 class Units:
@@ -67,8 +72,8 @@ class Units:
         n_classes = 1 if data.n_classes is None else max(data.n_classes.tolist())
         n_columns = n_outputs * n_classes
         sums_a_column = 1 if data.n_classes is not None else 3 if criterion == POISSON else 2
-        self.target_exponent = _exponent(extent.greatest_target)
-        self.weight_exponent = _exponent(extent.greatest_weight)
+        self.target_exponent = _exponent(extent.greatest_target, 330)
+        self.weight_exponent = _exponent(extent.greatest_weight, 100)
         self.impurity_exponent = self.target_exponent * (2 if criterion == SQUARED_ERROR else 1)
         self.impurity_unit = 1.0 / n_outputs / (math.log(2.0) if criterion == ENTROPY else 1.0)
         self.even_weights = extent.greatest_weight <= 1000.0 * extent.least_weight
@@ -117,7 +122,10 @@ class Units:
                 weight = np.maximum(np.ldexp(weight, -self.weight_exponent), self.least_weight)
         if self.rules.classifies:
             return Targets(NO_FLOATS2, np.ascontiguousarray(data.y, np.int32), weight)
-        y = np.ldexp(data.y, -self.target_exponent) if self.target_exponent else data.y
+        y = data.y
+        if self.target_exponent:
+            with np.errstate(over="ignore"):  # in rows without weight
+                y = np.ldexp(y, -self.target_exponent)
         return Targets(np.ascontiguousarray(y, np.float64), NO_INDICES2, weight)
 
     def restore(self, tree: TreeArrays) -> None:

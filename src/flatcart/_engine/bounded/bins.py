@@ -7,9 +7,10 @@ import numpy as np
 
 from flatcart._engine.bounded.guesses import CELLS, Scale, Scales, cell_of, make_guesses
 from flatcart._engine.data import FLOAT32, Matrix, cell_address, dense_cell
-from flatcart._engine.jit.intrinsics import count_less, fetch_add, larger, read_number, smaller
+from flatcart._engine.jit.intrinsics import fetch_add, larger, read_number, smaller
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.structs import struct
+from flatcart._engine.jit.vectors import count_less
 from flatcart._engine.jit.views import Bytes2, Floats, Floats2, Ints
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.problem import InfiniteValueError

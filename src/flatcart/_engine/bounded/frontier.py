@@ -42,7 +42,7 @@ class RowStore(Protocol):
 
 
 class Budget(NamedTuple):
-    """Limits on memory, and where the presorted search takes over. The tree does not depend on them."""
+    """Limits on memory, and where the presorted search takes over. They never change the splits."""
 
     least_rows: np.ndarray  # of a large node, by the levels that may still grow below it
     histogram_bytes: int = 16 << 20  # of one batch

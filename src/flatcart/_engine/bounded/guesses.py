@@ -56,7 +56,7 @@ def _fit_scale(scale: Scale, edges: Floats, origin: float, unit: float) -> int:
 
 @kernel
 def make_guesses(all_edges: Floats2, scales: Scales, guesses: Bytes2) -> int:
-    """Centre each feature's scale on its middle edge or its first, whichever parts the most edges."""
+    """Centre each feature's scale on its middle or first edge, whichever parts the most edges."""
     for feature in range(len(scales)):
         edges, scale, n = all_edges[feature], scales[feature], 1
         while edges[n] < math.inf:

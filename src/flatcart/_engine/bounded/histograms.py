@@ -3,16 +3,9 @@
 from flatcart._engine.bounded.bins import is_wide, wide_code
 from flatcart._engine.bounded.records import Plans, Rows
 from flatcart._engine.data import weight_of
-from flatcart._engine.jit.intrinsics import (
-    address_in,
-    clear,
-    fetch_add,
-    plus_quad,
-    prefetch,
-    smaller,
-    store_quad,
-)
+from flatcart._engine.jit.intrinsics import address_in, clear, fetch_add, prefetch, smaller
 from flatcart._engine.jit.kernels import inlined, kernel
+from flatcart._engine.jit.vectors import plus_quad, store_quad
 from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT
 from flatcart._engine.rules.summaries import add_buckets, add_row, fits_a_quad, quad_of

@@ -7,16 +7,10 @@ import numpy as np
 
 from flatcart._engine.bounded.bounds import bound_classes, bound_means
 from flatcart._engine.bounded.records import ABOVE, BELOW, MISSING, Search, Window, Windows
-from flatcart._engine.jit.intrinsics import (
-    copy,
-    larger,
-    load_quad,
-    minus_quad,
-    plus_quad,
-    store_quad,
-)
+from flatcart._engine.jit.intrinsics import copy, larger
 from flatcart._engine.jit.kernels import helper
 from flatcart._engine.jit.structs import struct
+from flatcart._engine.jit.vectors import load_quad, minus_quad, plus_quad, store_quad
 from flatcart._engine.jit.views import Floats, Floats2, Floats3, Indices, Ints
 from flatcart._engine.rules.choice import has_room, legal_gain, offer
 from flatcart._engine.rules.levels import Levels, make_levels
@@ -156,7 +150,8 @@ def scan(
     )
     for i in range(0 if skims else n):
         scanner.bounds[i] = -math.inf
-    for missing_left in range(1 + (context[MISSING, COUNT] > 0.0)):
+    for side in range(1 + (context[MISSING, COUNT] > 0.0)):
+        missing_left = side == 1
         add_buckets(seeded, context[BELOW if missing_left else ABOVE], context[MISSING])
         below, above = (seeded, context[ABOVE]) if missing_left else (context[BELOW], seeded)
         _accumulate(scanner, buckets, below, above)

@@ -7,16 +7,9 @@ from flatcart._engine.bounded.records import (
     Search,
 )
 from flatcart._engine.bounded.scanning import Scanner, keep_windows, scan
-from flatcart._engine.jit.intrinsics import (
-    call,
-    copy,
-    fetch_add,
-    larger,
-    load_quad,
-    minus_quad,
-    store_quad,
-)
+from flatcart._engine.jit.intrinsics import call, copy, fetch_add, larger
 from flatcart._engine.jit.kernels import inlined, kernel
+from flatcart._engine.jit.vectors import load_quad, minus_quad, store_quad
 from flatcart._engine.jit.views import Floats2, Floats3, Ints
 from flatcart._engine.rules.choice import draw_feature, legal_gain, offer, reset, restore_deck
 from flatcart._engine.rules.growth import NO_FLOOR

@@ -1,16 +1,15 @@
 """The few machine operations that kernels need and Numba lacks."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
 
 from flatcart._engine.jit.views import WORD, check_index, take_apart
 
-_LANE = ir.IntType(32)
-_VECTOR = ir.VectorType(ir.DoubleType(), 4)
+intrinsic: Any = extending.intrinsic  # callers do not pass the first argument, `typing`
+INT32 = ir.IntType(32)
 
 
 @intrinsic
@@ -77,10 +76,10 @@ def address_in(typing: Any, view: Any, index: Any) -> Any:
 @intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, _LANE(0), _LANE(3), _LANE(1)])
+        builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
 
     return types.none(types.int64), lower
 
@@ -159,113 +158,3 @@ def _extreme(comparison: str, kind: Any) -> Any:
         return builder.select(compare(comparison, *args), *args)
 
     return kind(kind, kind), lower
-
-
-class _Quad(types.Type):
-    """Four floats in one register."""
-
-
-_QUAD = _Quad("flatcart.quad")
-Quad = Annotated[Any, _QUAD]
-
-
-@register_model(_Quad)
-class _QuadModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Quad) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-@intrinsic
-def quad(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        vector = _VECTOR(ir.Undefined)
-        for lane, value in enumerate(args):
-            vector = builder.insert_element(vector, value, _LANE(lane))
-        return vector
-
-    return _QUAD(*[types.float64] * 4), lower
-
-
-def _quad_pointer(context: Any, builder: Any, view: Any, args: Any) -> Any:
-    data, (extent,) = take_apart(context, builder, view, args[0])
-    check_index(context, builder, builder.add(args[1], WORD(3)), extent)
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
-
-
-@intrinsic
-def load_quad(typing: Any, view: Any, index: Any) -> Any:
-    """`view[index:index + 4]`"""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_quad_pointer(context, builder, view, args), align=8)
-
-    return _QUAD(view, types.int64), lower
-
-
-def _combine(operation: str, view: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        loaded = builder.load(_quad_pointer(context, builder, view, args), align=8)
-        return getattr(builder, operation)(loaded, args[2])
-
-    return _QUAD(view, types.int64, _QUAD), lower
-
-
-@intrinsic
-def plus_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
-    """`view[index:index + 4] + value`"""
-    return _combine("fadd", view)
-
-
-@intrinsic
-def minus_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
-    """`view[index:index + 4] - value`"""
-    return _combine("fsub", view)
-
-
-@intrinsic
-def store_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
-    """`view[index:index + 4] = value`"""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        builder.store(args[2], _quad_pointer(context, builder, view, args), align=8)
-
-    return types.none(view, types.int64, _QUAD), lower
-
-
-def _sixteen_pointer(context: Any, builder: Any, view: Any, args: Any) -> Any:
-    data, (extent,) = take_apart(context, builder, view, args[0])
-    check_index(context, builder, builder.add(args[1], WORD(15)), extent)
-    kind = ir.VectorType(ir.DoubleType(), 16)
-    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
-
-
-def _sixteen_of(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, 16)(ir.Undefined), value, _LANE(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, 16)(None))
-
-
-@intrinsic
-def count_less(typing: Any, view: Any, index: Any, value: Any) -> Any:
-    """`(view[index:index + 16] < value).sum()`"""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        sixteen = builder.load(_sixteen_pointer(context, builder, view, args), align=8)
-        less = builder.fcmp_ordered("<", sixteen, _sixteen_of(builder, args[2]))
-        return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(16)), WORD))
-
-    return types.int64(view, types.int64, types.float64), lower
-
-
-@intrinsic
-def add_beyond(typing: Any, view: Any, index: Any, lane: Any, value: Any) -> Any:
-    """`view[index + lane + 1:index + 16] += value`"""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        pointer = _sixteen_pointer(context, builder, view, args)
-        lanes = ir.VectorType(WORD, 16)(list(range(16)))
-        beyond = builder.icmp_signed(">", lanes, _sixteen_of(builder, args[2]))
-        sixteen = builder.load(pointer, align=8)
-        added = builder.fadd(sixteen, _sixteen_of(builder, args[3]))
-        builder.store(builder.select(beyond, added, sixteen), pointer, align=8)
-
-    return types.none(view, types.int64, types.int64, types.float64), lower

@@ -45,7 +45,8 @@ class _Helper:
     def _numba_type_(self) -> Any:
         """Numba asks for this when it compiles a caller, and holds its lock."""
         *arguments, result = self.parameters.values()
-        name, target, flags = self.function.__name__, cpu_target.target_context, compiler.Flags()
+        name, target = self.function.__name__, cpu_target.target_context
+        flags: Any = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.error_model, flags.forceinline = "numpy", self.inline
         library = _LinkOnlyLibrary(target.codegen(), name)

@@ -71,7 +71,7 @@ def _layout(context: Any, kind: _Struct) -> Any:
 class _StructAttributes(AttributeTemplate):
     key = _Struct
 
-    def generic_resolve(self, kind: _Struct, name: str) -> Any:
+    def generic_resolve(self, kind: _Struct, name: str) -> Any:  # type: ignore[override]
         return kind.fields.get(name)
 
 

@@ -57,9 +57,8 @@ def _best_feature(work: Workspace, top: int) -> int:
     cuts, searched, n_searched = work.cuts, work.searched, 0
     if plugs.prepare:
         call(plugs.prepare, work, site, summary, rows_in_hand(work, site.count))
-    if plugs.search_drawn:
-        n_searched = int(call(plugs.search_drawn, work, site, summary, start, end))
-        return winner(site, cuts, searched[:n_searched])
+    if end == UNLISTED or work.rules.max_features < len(cuts):
+        return int(call(plugs.search_drawn, work, site, summary, start, end))
     all_tie = site.count == 2 and not len(work.rules.monotonic)
     if plugs.skim and not all_tie:
         n_searched, start = int(call(plugs.skim, work, site, start, end)), end
@@ -68,7 +67,7 @@ def _best_feature(work: Workspace, top: int) -> int:
         work.line_starts[feature], cuts[feature].top = start, 0.0 if all_tie else math.nan
         n_searched, start = n_searched + 1, start + (work.lines[start] & LOW_HALF) + 1
     for i in range(n_searched):
-        if math.isnan(cuts[searched[i]].top):
+        if math.isnan(cuts[searched[i]].top) and not work.stop[0]:
             search_line(work, site, summary, work.line_starts[searched[i]])
     feature = winner(site, cuts, searched[:n_searched])
     if feature >= 0 and (all_tie or plugs.skim):  # only its top gain is known
@@ -111,10 +110,11 @@ def _split(work: Workspace, top: int, feature: int) -> int:
         spans[top, END],
         (sites[stays].count, sites[moves].count),
     )
-    spans[top + 1, BEGIN] = end + 1
-    spans[top, END], spans[top + 1, END] = partition_lines(
-        work.lines, work.goes_left, begin, end, left_stays, counts
-    )
+    spans[top + 1, BEGIN], spans[top + 1, END] = end + 1, UNLISTED
+    if end != UNLISTED:
+        spans[top, END], spans[top + 1, END] = partition_lines(
+            work.lines, work.goes_left, begin, end, left_stays, counts
+        )
     _move(work, top, stays)
     _move(work, top + 1, moves)
     return left_open + right_open
@@ -130,9 +130,10 @@ def build(work: Workspace, allowance: int) -> int:
     while state.n_open:
         top = state.n_open - 1
         site, state.first_row = work.sites[top], spans[top, FIRST_ROW]
-        if allowance <= 0:
+        if allowance <= 0 or work.stop[0]:
             return PAUSED
-        if spans[top, END] == UNLISTED:  # only other such roots lie below it
+        if spans[top, END] == UNLISTED and site.count <= work.most_listed_rows:
+            # No node below it on the stack has lines, so its own can start at 0.
             rows = rows_in_hand(work, site.count)
             spans[top, END] = end = int(call(work.plugs.list_dense, work, rows, work.deck, 0))
             if end < 0:
@@ -147,13 +148,15 @@ def build(work: Workspace, allowance: int) -> int:
             state.n_levels + len(work.levels.codes) > len(work.listed_levels)
         ):
             return NEEDS_LEVELS
-        allowance -= (size or site.count * work.rules.max_features) + site.count
+        allowance -= (size if size > 0 else site.count * work.rules.max_features) + site.count
         state.n_open = top
         if site.node < state.n_roots:
             _describe(work, top, site.count)
             if not _open(work, top):
                 continue
         feature = _best_feature(work, top)
-        if feature >= 0 and is_worthwhile(work.rules, site, work.cuts[feature].top, work.leaders):
+        if feature < 0 or work.stop[0]:
+            continue
+        if is_worthwhile(work.rules, site, work.cuts[feature].top, work.leaders):
             state.n_open += _split(work, top, feature)
     return FINISHED

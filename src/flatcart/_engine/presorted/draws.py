@@ -2,8 +2,8 @@
 
 import math
 
-from flatcart._engine.jit.intrinsics import call
-from flatcart._engine.jit.kernels import kernel
+from flatcart._engine.jit.intrinsics import call, larger
+from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.lines import (
     HEADER,
@@ -14,43 +14,55 @@ from flatcart._engine.presorted.lines import (
     value_at,
 )
 from flatcart._engine.presorted.search import scan, search_line
-from flatcart._engine.presorted.workspace import Workspace
-from flatcart._engine.rules.choice import SIDE, THRESHOLD, draw, draw_feature, restore_deck
+from flatcart._engine.presorted.workspace import UNLISTED, Workspace
+from flatcart._engine.rules.choice import SIDE, THRESHOLD, draw, draw_feature, restore_deck, winner
 from flatcart._engine.rules.growth import NO_FLOOR
 from flatcart._engine.rules.records import Site
 from flatcart._engine.sorting import LOW_HALF
+
+
+@inlined
+def _list_feature(work: Workspace, site: Site, feature: Indices, start: int) -> int:
+    rows = rows_in_hand(work, site.count)
+    end = larger(int(call(work.plugs.list_dense, work, rows, feature, start)), start)
+    work.lines[end] = LAST_HEADER
+    return end
 
 
 @kernel
 def search_drawn(work: Workspace, site: Site, summary: Floats, begin: int, end: int) -> float:
     """Search `max_features` features, and more until one has a legal cut.
 
-    Lists in `work.searched` those that vary, and returns how many they are.
+    Returns the best, whose line is then in place even if the node keeps none.
     """
-    lines, deck, on_demand = work.lines, work.deck, work.plugs.sorts_on_demand
-    n_lines, start = len(deck) if on_demand else 0, begin
+    lines, deck, cuts, is_listed = work.lines, work.deck, work.cuts, end != UNLISTED
+    n_lines, start = 0 if is_listed else len(deck), begin
     while start < end:
         work.line_starts[(lines[start] >> 32) - HEADER] = start
         start += (lines[start] & LOW_HALF) + 1
         n_lines += 1
-    n_drawn = n_searched = 0
-    while n_drawn < len(deck) and n_searched < n_lines:
+    n_drawn = n_searched = free = 0
+    leader = -1
+    while n_drawn < len(deck) and n_searched < n_lines and not work.stop[0]:
         if n_drawn >= work.rules.max_features and site.floor > NO_FLOOR:
             break
         feature = draw_feature(site, deck, n_drawn)
-        start = work.line_starts[feature]
-        if on_demand:
-            start = end if site.floor > NO_FLOOR else begin
-            rows = rows_in_hand(work, site.count)
-            end = int(call(work.plugs.list_dense, work, rows, deck[n_drawn : n_drawn + 1], start))
-            lines[end] = LAST_HEADER
+        start = work.line_starts[feature]  # which may be left over from another node
+        if not is_listed:
+            begin = start = free
+            end = _list_feature(work, site, deck[n_drawn : n_drawn + 1], free)
         n_drawn += 1
-        # The start may be left over from another node.
         if begin <= start < end and lines[start] >> 32 == HEADER + feature:
             work.searched[n_searched] = search_line(work, site, summary, start)
             n_searched += 1
+            if cuts[feature].top >= site.floor:  # keep its line, and write the next ones beside it
+                leader, free = feature, site.count + 2 - free
     restore_deck(site, deck, n_drawn)
-    return n_searched
+    feature = winner(site, cuts, work.searched[:n_searched])
+    if feature >= 0 and feature != leader and not is_listed:
+        work.searched[0], work.line_starts[feature] = feature, 0
+        _list_feature(work, site, work.searched[:1], 0)
+    return feature
 
 
 @kernel

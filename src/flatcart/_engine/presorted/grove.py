@@ -27,6 +27,8 @@ from flatcart._engine.sorting import make_sorter
 from flatcart._engine.team import Team
 
 _FIRST_VALUES = 1 << 22  # room for nodes starts at no more floats than this, and doubles
+_LISTED_CELLS = 1 << 25  # of one subtree, at up to 16 bytes each
+_NO_STOP = np.zeros(1, np.uint8)
 _NO_LEVELS = make_levels(0, 4, 1)  # never written
 
 
@@ -37,6 +39,13 @@ class Source(NamedTuple):
     X: np.ndarray | SparseRows
     targets: Targets
     most_levels: int
+
+    def most_listed_rows(self) -> int:
+        """Presorting is wasted where few features are drawn, and too large for very many cells."""
+        n_rows, n_features = self.X.shape
+        if isinstance(self.X, SparseRows):
+            return n_rows
+        return 0 if 8 * self.rules.max_features <= n_features else _LISTED_CELLS // n_features
 
     def count_cells(self, n_rows: int) -> int:
         """About how much a search of so many rows has to read."""
@@ -81,19 +90,22 @@ class Grove:
     ) -> None:
         self.source, self.branch, rules = source, branch, source.rules
         n_features, n_stacked = len(rules.n_levels), len(seeds) + STACK_SIZE
-        plugs = choose_plugs(rules, source.most_levels > 0, isinstance(source.X, np.ndarray))
         sites, spans = np.empty(n_stacked, Site.dtype), np.zeros((n_stacked, 3), np.int64)
         first = most_rows = n_nodes = 0
         for node, seed in enumerate(seeds):
             sites[node] = (node, *seed[1:])
-            spans[node] = first, 0, 0 if plugs.sorts_on_demand else UNLISTED
+            spans[node] = first, 0, UNLISTED
             first, most_rows = first + seed.count, max(most_rows, seed.count)
             n_nodes += min(2 << min(rules.max_depth - seed.depth, 31), 2 * seed.count)
         n_nodes = min(n_nodes, len(seeds) + _FIRST_VALUES // rules.n_columns) + 2
+        most_listed, is_dense = (
+            min(source.most_listed_rows(), most_rows),
+            isinstance(source.X, np.ndarray),
+        )
+        plugs = choose_plugs(rules, source.most_levels > 0, is_dense, most_listed == most_rows)
         # Each smaller child's lines go after its parent's: a half, a quarter, and so on.
-        n_words = (2 * most_rows + 2 * STACK_SIZE) * n_features if plugs.list_dense else 0
-        if plugs.sorts_on_demand:
-            n_words = (rules.max_features + 1) * (most_rows + 1)
+        n_words = (2 * most_listed + 2 * STACK_SIZE) * n_features if is_dense and most_listed else 0
+        n_words = max(n_words, 2 * most_rows)
         state = np.zeros(1, State.dtype)
         state[0] = (len(seeds), len(seeds), 0, len(seeds), *state.item(0)[4:])
         most_levels = min(source.most_levels, most_rows)
@@ -104,6 +116,8 @@ class Grove:
             source_rows,
             targets,
             rows,
+            most_listed,
+            _NO_STOP,
             leaders.copy(),
             state,
             sites,
@@ -137,7 +151,7 @@ class Grove:
             self.work = work = work._replace(lines=np.empty(n_words, np.int64))
             cells = np.empty(n_cells), np.empty(n_cells, np.int32)
             end = list_sparse(work, np.zeros(len(work.deck) + 1, np.int64), *cells)
-        elif team and not work.plugs.sorts_on_demand:
+        elif team and len(work.rows) <= work.most_listed_rows:
             end = _list_in_parallel(work, team)
         else:
             return
@@ -221,7 +235,9 @@ def _list_in_parallel(work: Workspace, team: Team) -> int:
     starts = [int(features[0]) * (count + 1) for features in groups]
 
     def list_group(group: int) -> int:
-        own = work._replace(sorter=make_sorter(count), spare_rows=np.empty(count, np.int32))
+        own = work._replace(
+            sorter=make_sorter(count), spare_rows=np.empty(count, np.int32), stop=team.stop
+        )
         return int(list_dense(own, work.rows, groups[group], starts[group]))
 
     ends, filled = team.map(list_group, range(len(groups)), 8 * count * len(work.deck)), 0

@@ -98,7 +98,7 @@ def partition_lines(
         header = lines[at] - length
         stay, move = kept + 1, moved + 1
         for i in range(at + 1, at + 1 + length):
-            # Writing to both sides and advancing one costs less than a branch that cannot be guessed.
+            # Writing to both sides and advancing one is cheaper than an unguessable branch.
             entry = lines[i]
             moves = goes_left[entry & LOW_HALF] ^ left_stays
             lines[stay] = lines[move] = entry

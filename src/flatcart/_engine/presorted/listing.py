@@ -58,6 +58,8 @@ def list_dense(work: Workspace, rows: Indices, features: Indices, end: int) -> f
     X, source_rows, values, listed = work.X, work.source_rows, work.sorter.values, work.spare_rows
     count = len(rows)
     for turn in range(len(features)):
+        if work.stop[0]:
+            break
         feature, size = features[turn], 0
         keeps_zeros = work.rules.n_levels[feature] > 0
         for i in range(count):

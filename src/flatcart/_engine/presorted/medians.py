@@ -1,8 +1,9 @@
 """Absolute error. It does not add up, so a sweep keeps a running weighted median."""
 
 from flatcart._engine.data import Targets, weight_of
-from flatcart._engine.jit.intrinsics import add_beyond, clear, count_less, larger, smaller
+from flatcart._engine.jit.intrinsics import clear, larger, smaller
 from flatcart._engine.jit.kernels import helper, inlined, kernel
+from flatcart._engine.jit.vectors import add_beyond, count_less
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.sweeps import consider
 from flatcart._engine.presorted.workspace import Workspace

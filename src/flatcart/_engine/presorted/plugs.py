@@ -32,28 +32,22 @@ def _criterion_kernels(rules: Rules) -> tuple[Kernel, Kernel, Kernel, Kernel]:
 
 
 @cache
-def _addresses(*kernels: Kernel) -> list[int]:
-    return [address_of(kernel) if kernel else 0 for kernel in kernels]
+def _addresses(*kernels: Kernel) -> Plugs:
+    return Plugs(*(address_of(kernel) if kernel else 0 for kernel in kernels))
 
 
-def choose_plugs(rules: Rules, has_categories: bool, is_dense: bool) -> Plugs:
+def choose_plugs(rules: Rules, has_categories: bool, is_dense: bool, lists_all: bool) -> Plugs:
     key_levels: Kernel = None
     if has_categories and rules.random_splits:
         key_levels = draws.key_at_random
     elif has_categories and rules.criterion == ABSOLUTE_ERROR:
         key_levels = medians.key_by_median
-    addresses = _addresses(
+    return _addresses(
         *_criterion_kernels(rules),
         categories.search_categories if has_categories else None,
         categories.send_categories if has_categories else None,
         key_levels,
         draws.search_at_random if rules.random_splits else None,
-        draws.search_drawn if rules.max_features < len(rules.n_levels) else None,
+        None if lists_all and rules.max_features == len(rules.n_levels) else draws.search_drawn,
         listing.list_dense if is_dense else None,
     )
-    return Plugs._make([*addresses, is_dense and sorts_on_demand(rules)])
-
-
-def sorts_on_demand(rules: Rules) -> bool:
-    """Whether so few features are drawn that presorting them all would be wasted."""
-    return 8 * rules.max_features <= len(rules.n_levels)

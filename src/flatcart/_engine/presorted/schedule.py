@@ -66,16 +66,16 @@ class _Schedule:
         while True:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._starts or not self._n_busy or self._team.stopped
+                    lambda: self._starts or not self._n_busy or self._team.stop[0]
                 )
-                if not self._starts or self._team.stopped:
+                if not self._starts or self._team.stop[0]:
                     return
                 start = self._starts.pop()
                 self._n_busy += 1
             try:
                 self._grow(start())
             except BaseException:
-                self._team.stopped = True
+                self._team.stop[0] = 1
                 raise
             finally:
                 with self._changed:
@@ -83,9 +83,9 @@ class _Schedule:
                     self._changed.notify_all()
 
     def _grow(self, grove: Grove) -> None:
-        n_open = len(grove.work.rows)
+        n_open, grove.work = len(grove.work.rows), grove.work._replace(stop=self._team.stop)
         allowance = _MOST_ALLOWANCE if self._starts else _FIRST_ALLOWANCE
-        while not self._team.stopped and grove.grow(allowance):
+        while not self._team.stop[0] and grove.grow(allowance):
             allowance = min(2 * allowance, _MOST_ALLOWANCE)
             if self._n_busy + len(self._starts) < self._team.size:
                 n_open -= self._share(grove)

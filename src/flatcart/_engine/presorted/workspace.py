@@ -12,7 +12,7 @@ from flatcart._engine.rules.records import Cuts, Nodes, Rules, Sites
 from flatcart._engine.sorting import Sorter
 
 FIRST_ROW, BEGIN, END = range(3)  # a site's span: where its rows start, and where its lines lie
-UNLISTED = -1  # as the end of a root's lines: the builder is to write them
+UNLISTED = -1  # as the end of a node's lines: they have not been written
 
 
 class State(Record):
@@ -46,7 +46,6 @@ class Plugs(NamedTuple):
     search_at_random: int = 0
     search_drawn: int = 0
     list_dense: int = 0
-    sorts_on_demand: bool = False  # each node sorts the few features that it draws
 
 
 @struct
@@ -69,6 +68,8 @@ class Workspace(NamedTuple):
     source_rows: Indices  # the row of X for each row here
     targets: Targets
     rows: Indices  # each open node's rows lie together
+    most_listed_rows: int  # a larger node keeps no lines, and sorts each feature as it searches it
+    stop: Bytes  # another thread may set this; the result is then thrown away
     leaders: Floats
     state: Annotated[np.ndarray, State.view()]
     # The stack of open nodes:

@@ -10,7 +10,9 @@ column
 summary
     A node's own bucket, followed by the mean of each column.
 loss
-    A node's impurity times its weight, summed over outputs. A split's *gain* is the loss it removes.
+    A node's impurity times its weight, summed over outputs.
+gain
+    The loss that a split removes.
 excess
     How far the sum of some rows lies above what the node's mean predicts for them.
 site

@@ -4,17 +4,9 @@ import math
 from collections.abc import Callable
 
 from flatcart._engine.data import Targets, weight_of
-from flatcart._engine.jit.intrinsics import (
-    Quad,
-    clear,
-    copy,
-    larger,
-    load_quad,
-    plus_quad,
-    quad,
-    store_quad,
-)
+from flatcart._engine.jit.intrinsics import clear, copy, larger
 from flatcart._engine.jit.kernels import helper, inlined, kernel
+from flatcart._engine.jit.vectors import Quad, load_quad, plus_quad, quad, store_quad
 from flatcart._engine.jit.views import Floats, Indices
 from flatcart._engine.rules.records import COUNT, GINI, POISSON, SUMS, WEIGHT, Rules
 from flatcart._engine.rules.scoring import divergence, is_logarithmic, side_score
