@@ -1,13 +1,15 @@
 """What the classifier and the regressor share: fitting, the fitted state, and reading X."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from flatcart._engine.problem import Dataset, InfiniteValueError, Settings
+from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, TreeArrays
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
+from flatcart._lazy import is_lazy, on_dask
 from flatcart._optional import require
 from flatcart._protocol import Bunch, Estimator, not_fitted
 from flatcart.schema import Schema
@@ -21,19 +23,24 @@ class Prepared(NamedTuple):
     classes: list[np.ndarray] | None
 
 
-def grow_tree(prepared: Prepared, verbose: bool = False) -> Tree:
-    from flatcart._engine import grow  # a process that only predicts never needs it
+def grow_tree(
+    prepared: Prepared, verbose: bool = False, grow: Callable[..., TreeArrays] | None = None
+) -> Tree:
+    """`grow` stands in for the engine's function where the rows are not in `prepared`."""
+    if grow is None:
+        from flatcart._engine import grow as local  # a process that only predicts never needs it
 
+        grow = local.grow
     data, settings, schema, _ = prepared
     try:
         if verbose:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
             tqdm = require("tqdm.auto", "progress").tqdm
             with tqdm(total=100, desc="Growing the tree", bar_format=layout) as bar:
-                arrays = grow.grow(data, settings, lambda done: bar.update(int(100 * done) - bar.n))
+                arrays = grow(data, settings, lambda done: bar.update(int(100 * done) - bar.n))
                 bar.update(100 - bar.n)
         else:
-            arrays = grow.grow(data, settings)
+            arrays = grow(data, settings)
     except InfiniteValueError as error:
         raise ValueError(
             f"Input X contains infinity in {schema.describe(error.feature)}. "
@@ -66,6 +73,7 @@ class BaseDecisionTree(Estimator):
         ----------
         X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
             Numbers, booleans, text, categories, dates or durations. Any cell may be missing.
+            A Dask array or dataframe is fitted where its partitions are.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Class labels of any type, or real targets.
         sample_weight : array-like of shape (n_samples,), optional
@@ -78,8 +86,7 @@ class BaseDecisionTree(Estimator):
         self
         """
         ccp_alpha = parameters.not_negative("ccp_alpha", self.ccp_alpha)
-        prepared = self._prepare(X, y, sample_weight)
-        tree = grow_tree(prepared, self.verbose)
+        tree, prepared = self._grow(X, y, sample_weight)
         if ccp_alpha:
             from flatcart.pruning import prune_tree
 
@@ -89,6 +96,8 @@ class BaseDecisionTree(Estimator):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the number of the leaf that each row of `X` reaches, of shape (n_samples,)."""
+        if is_lazy(X):
+            return on_dask().predict(self, "apply", X)
         X = self._encode(X, used_only=True)
         return self.tree_.apply(X, self._n_threads())
 
@@ -128,7 +137,7 @@ class BaseDecisionTree(Estimator):
         """
         from flatcart.pruning import pruning_path
 
-        tree = grow_tree(self._prepare(X, y, sample_weight), self.verbose)
+        tree, _ = self._grow(X, y, sample_weight)
         ccp_alphas, impurities = pruning_path(tree)
         return Bunch(ccp_alphas=ccp_alphas, impurities=impurities)
 
@@ -184,6 +193,12 @@ class BaseDecisionTree(Estimator):
     def _class_lists(self) -> list[np.ndarray] | None:
         """The classes of each output, or None for regression."""
         return None
+
+    def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Prepared]:
+        if is_lazy(X):
+            return on_dask().fit(self, X, y, sample_weight)
+        prepared = self._prepare(X, y, sample_weight)
+        return grow_tree(prepared, self.verbose), prepared
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
         """Check and encode all that a fit needs, without changing the model."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from flatcart._base import BaseDecisionTree
 from flatcart._inputs import parameters, targets, weights
+from flatcart._lazy import is_lazy, on_dask
 from flatcart._scores import accuracy, r_squared
 
 
@@ -123,6 +124,8 @@ class DecisionTreeClassifier(BaseDecisionTree):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
+        if is_lazy(X):
+            return on_dask().predict(self, "predict", X)
         X = self._encode(X, True)
         classes, tree, n_threads = self.classes_, self.tree_, self._n_threads()
         if type(classes) is not list:
@@ -138,6 +141,8 @@ class DecisionTreeClassifier(BaseDecisionTree):
         -------
         ndarray of shape (n_samples, n_classes), or a list of them for several outputs
         """
+        if is_lazy(X):
+            return on_dask().predict(self, "predict_proba", X)
         X = self._encode(X, True)
         fractions = self.tree_.fractions(X, self._n_threads())
         if fractions.shape[1] == 1:
@@ -146,6 +151,8 @@ class DecisionTreeClassifier(BaseDecisionTree):
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithm of `predict_proba`: -inf for a class that the leaf lacks."""
+        if is_lazy(X):
+            return on_dask().predict(self, "predict_log_proba", X)
         X = self._encode(X, True)
         tree, n_threads = self.tree_, self._n_threads()
         with np.errstate(divide="ignore"):
@@ -158,14 +165,12 @@ class DecisionTreeClassifier(BaseDecisionTree):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the weighted share of rows whose labels are all predicted right."""
+        if is_lazy(X):
+            return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
         classes = self._class_lists()
         truth = targets.encode_labels(targets.open_outputs(y, X.shape[0]), classes)
-        predicted = [
-            self.tree_.majority(X, np.arange(len(labels), dtype=np.int32), k, self._n_threads())
-            for k, labels in enumerate(classes)
-        ]
-        return accuracy(truth, predicted, sample_weight)
+        return accuracy(truth, self._predict_codes(X), sample_weight)
 
     @property
     def n_classes_(self) -> Any:
@@ -173,6 +178,13 @@ class DecisionTreeClassifier(BaseDecisionTree):
         self._require_fitted()
         counts = self.tree_.n_classes
         return int(counts[0]) if len(counts) == 1 else counts
+
+    def _predict_codes(self, X: Any) -> list[np.ndarray]:
+        """For each output, the position of each encoded row's class."""
+        return [
+            self.tree_.majority(X, np.arange(len(labels), dtype=np.int32), k, self._n_threads())
+            for k, labels in enumerate(self._class_lists())
+        ]
 
     def _class_lists(self) -> list[np.ndarray]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
@@ -292,12 +304,16 @@ class DecisionTreeRegressor(BaseDecisionTree):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
+        if is_lazy(X):
+            return on_dask().predict(self, "predict", X)
         X = self._encode(X, True)
         values = self.tree_.mean(X, self._n_threads())
         return values.ravel() if values.shape[1] == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, R², averaged over the outputs."""
+        if is_lazy(X):
+            return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
         truth = targets.read_values(targets.open_outputs(y, X.shape[0]))
         return r_squared(truth, self.tree_.mean(X, self._n_threads()), sample_weight)

@@ -25,14 +25,14 @@ def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
     if is_sparse(X):
         rows = sparse_rows(X)
         check_training_shape(rows.shape)
-        if _declared(categorical_features, None, rows.shape[1]):
+        if declared_features(categorical_features, None, rows.shape[1]):
             raise ValueError("categorical_features is not supported with sparse X.")
         return rows, Schema(rows.shape[1])
 
     table = open_table(X)
     check_training_shape(table.shape)
     n_rows, n_features = table.shape
-    declared = _declared(categorical_features, table.names, n_features)
+    declared = declared_features(categorical_features, table.names, n_features)
     schema = Schema(n_features, table.names)
     if table.matrix is not None and not declared:
         return engine_numbers(table.matrix), schema
@@ -90,7 +90,10 @@ def count_levels(schema: Schema) -> np.ndarray:
     return n_levels
 
 
-def _declared(value: Any, names: tuple[str, ...] | None, n_features: int) -> set[int] | None:
+def declared_features(
+    value: Any, names: tuple[str, ...] | None, n_features: int
+) -> set[int] | None:
+    """The categorical features, or None where their dtypes decide."""
     return None if by_dtype(value) else declared_categories(value, names, n_features)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from flatcart._inputs.matrices import as_array, check_two_dimensional
 from flatcart._inputs.sources import Source, array_source
+from flatcart._lazy import is_lazy
 
 NOT_FRAMES = (np.ndarray, list, tuple)
 
@@ -20,6 +21,11 @@ class Table(NamedTuple):
 
 
 def open_table(X: Any) -> Table:
+    if is_lazy(X):  # NumPy would gather all of it without a word
+        raise TypeError(
+            "X is a Dask collection, which only fit, score, apply, cost_complexity_pruning_path "
+            "and the predict methods take, and no cross-validated fit. Call X.compute() first."
+        )
     if isinstance(X, Mapping):
         return _from_mapping(X)
     if isinstance(X, (list, tuple)) and X and isinstance(X[0], Mapping):

@@ -51,11 +51,18 @@ def weigh_classes(
 ) -> np.ndarray | None:
     """`weight` times the weight of each row's class in every output."""
     counts = [np.bincount(column) for column in codes.T] if isinstance(class_weight, str) else []
-    for column, table in zip(codes.T, class_tables(class_weight, classes, counts), strict=True):
+    weight = apply_class_tables(class_tables(class_weight, classes, counts), codes, weight)
+    check_some_weight(weight, "class_weight times sample_weight")
+    return weight
+
+
+def apply_class_tables(
+    tables: list[np.ndarray], codes: np.ndarray, weight: np.ndarray | None
+) -> np.ndarray | None:
+    for column, table in zip(codes.T, tables, strict=True):
         factor = translate(column, table)
         with np.errstate(over="ignore", invalid="ignore"):
             weight = factor if weight is None else np.multiply(factor, weight, out=factor)
-    check_some_weight(weight, "class_weight times sample_weight")
     return weight
 
 

@@ -1,0 +1,75 @@
+"""Lazy predictions, a partition at a time."""
+
+import copy
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from flatcart._base import BaseDecisionTree
+from flatcart.distributed.partitions import whole_rows
+from flatcart.distributed.workers import constant
+from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+
+
+def snapshot(model: BaseDecisionTree) -> Any:
+    """The fit as it is now, on one thread: Dask already runs a task on each."""
+    model._require_fitted()
+    classes = model._class_lists()
+    kind = DecisionTreeRegressor if classes is None else DecisionTreeClassifier
+    twin = kind(n_jobs=1, categorical_features=model.categorical_features)
+    twin._set_fitted(copy.copy(model.tree_), model.schema_, classes, model.max_features_)
+    return twin
+
+
+def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
+    """`method` of each partition: an array for an array, a series or frame for a frame."""
+    twin, X = snapshot(model), whole_rows(X)
+    no_rows = np.empty((0, X.shape[1]), X.dtype) if isinstance(X, da.Array) else X._meta
+    example = getattr(twin, method)(no_rows)  # which also checks the columns
+    shared = constant(twin)
+
+    def lazily(example: np.ndarray, output: int | None) -> Any:
+        if isinstance(X, da.Array):
+            return _map_blocks(X, example, shared, method, output)
+        labels = twin.schema_.output_names
+        if method.endswith("proba"):
+            labels = twin._class_lists()[output or 0]
+        elif method == "apply":
+            labels = None
+        meta = _like_frame(example, X._meta.index, labels, None)
+        dtype = meta.dtype if meta.ndim == 1 else meta.dtypes.iloc[0]
+        return X.map_partitions(
+            _predict_frame, shared, method, output, labels, dtype, meta=meta, enforce_metadata=False
+        )
+
+    if isinstance(example, list):
+        return [lazily(part, output) for output, part in enumerate(example)]
+    return lazily(example, None)
+
+
+def _map_blocks(X: da.Array, example: np.ndarray, *arguments: Any) -> da.Array:
+    if example.ndim == 1:
+        shape: dict[str, Any] = {"drop_axis": 1}
+    else:
+        shape = {"chunks": (X.chunks[0], example.shape[1:])}
+    return X.map_blocks(_predict_rows, *arguments, dtype=example.dtype, meta=example, **shape)
+
+
+def _predict_rows(X: Any, model: Any, method: str, output: int | None) -> np.ndarray:
+    result = getattr(model, method)(X)
+    return result if output is None else result[output]
+
+
+def _predict_frame(
+    X: Any, model: Any, method: str, output: int | None, labels: Any, dtype: Any
+) -> Any:
+    return _like_frame(_predict_rows(X, model, method, output), X.index, labels, dtype)
+
+
+def _like_frame(values: np.ndarray, index: Any, labels: Any, dtype: Any) -> Any:
+    import pandas as pd
+
+    if values.ndim == 1:
+        return pd.Series(values, index, dtype, labels[0] if labels else None, copy=False)
+    return pd.DataFrame(values, index, labels, dtype, copy=False)

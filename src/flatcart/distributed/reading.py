@@ -1,0 +1,187 @@
+"""From the user's collections to checked and encoded blocks of rows, which stay on the workers."""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+
+from flatcart._base import BaseDecisionTree, Prepared
+from flatcart._engine.bounded.bins import sample_rows
+from flatcart._engine.bounded.shard import run_starts
+from flatcart._engine.problem import Dataset
+from flatcart._engine.units import Extent, join_extents, measure
+from flatcart._inputs import features, parameters, targets, weights
+from flatcart._inputs.limits import check_training_shape
+from flatcart.distributed import survey
+from flatcart.distributed.partitions import hold, line_up
+from flatcart.distributed.workers import Workers, task
+from flatcart.schema import Schema
+
+
+class Loaded(NamedTuple):
+    """Each of `datasets` is a `Dataset` with at least one row that counts."""
+
+    datasets: list[Delayed]
+    extent: Extent
+    sample: np.ndarray  # of X, to place the bins
+    row_bytes: int  # in X, y and the weights
+
+
+class Encoding(NamedTuple):
+    """How to read any partition."""
+
+    schema: Schema
+    classes: list[np.ndarray] | None
+    class_tables: list[np.ndarray] | None
+    row_weight: float | None  # where sample_weight is one number
+
+
+class _Measures(NamedTuple):
+    extent: Extent
+    sample: np.ndarray
+    target_range: np.ndarray  # the least of each output, and the greatest among rows that count
+    row_bytes: int
+
+
+def read(
+    model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any, workers: Workers
+) -> tuple[Prepared, Loaded]:
+    """The prepared fit, whose `data` has the shape of all rows but holds none, and the rows."""
+    criterion = parameters.one_of("criterion", model.criterion, model._criteria)
+    _refuse_unsupported(model, criterion)
+    classifies = model._estimator_type == "classifier"
+    parts, declared = hold(X, y, sample_weight, workers), model.categorical_features
+    seen = workers.add_up(
+        survey.join_feature_surveys,
+        [task(survey.survey_features, part, categorical_features=declared) for part in parts.X],
+    )
+    shape = sum(seen.lengths), seen.layout.n_features
+    check_training_shape(shape)
+    outputs = workers.add_up(
+        survey.join_target_surveys,
+        [task(survey.survey_targets, part, classifies=classifies) for part in parts.y],
+    )
+    y_pieces = line_up(parts.y, outputs.lengths, seen.lengths, "y")
+    weight_lengths = workers.fetch([task(len, part) for part in parts.weight])
+    weight_pieces = line_up(parts.weight, weight_lengths, seen.lengths, "sample_weight")
+
+    schema = survey.decide_schema(seen, declared, outputs.names)
+    classes = outputs.classes if classifies else None
+    tables = None
+    if (class_weight := getattr(model, "class_weight", None)) is not None:
+        tables = weights.class_tables(class_weight, outputs.classes, outputs.counts)
+    encoding = Encoding(schema, classes, tables, None if parts.weight else sample_weight)
+    hollow = _dataset(
+        encoding, np.broadcast_to(0, shape), np.broadcast_to(0, (shape[0], outputs.n_outputs)), None
+    )
+    settings = parameters.resolve_settings(model, criterion, hollow, schema)
+
+    groups = _group(seen.lengths, workers.homes(parts.X), shape[1], workers)
+    datasets = workers.keep(
+        [
+            task(
+                encode_block,
+                [parts.X[i] for i in group],
+                [piece for i in group for piece in y_pieces[i]],
+                [piece for i in group for piece in weight_pieces[i]],
+                encoding=encoding,
+            )
+            for group in groups
+        ]
+    )
+    del parts, y_pieces, weight_pieces  # so that each is freed as soon as it is encoded
+    lengths = [sum(seen.lengths[i] for i in group) for group in groups]
+    blocks = _measure_all(datasets, lengths, criterion == "poisson", tables is not None, workers)
+    return Prepared(hollow, settings, schema, classes), blocks
+
+
+def _refuse_unsupported(model: Any, criterion: str) -> None:
+    if criterion == "absolute_error":
+        raise parameters.invalid(
+            "criterion", criterion, "another for Dask input, as medians of partitions do not add up"
+        )
+    if isinstance(model.splitter, str) and model.splitter == "random":
+        raise parameters.invalid("splitter", model.splitter, "'best' for Dask input")
+
+
+def _group(
+    lengths: list[int], homes: list[str], n_features: int, workers: Workers
+) -> list[list[int]]:
+    """Join each worker's partitions into even blocks, as few as its threads and memory allow.
+
+    Every block costs a task and a set of histograms in every round.
+    """
+    most_rows = workers.bytes_a_thread() / 8 / (8 * n_features + 24)
+    by_home: dict[str, list[int]] = {}
+    for part in np.flatnonzero(lengths).tolist():
+        by_home.setdefault(homes[part], []).append(part)
+    n_threads, groups = math.ceil(workers.count_threads() / len(by_home)), []
+    for parts in by_home.values():
+        sizes = np.array([lengths[part] for part in parts])
+        n_blocks = n_threads * math.ceil(sizes.sum() / most_rows / n_threads)
+        turns = (sizes.cumsum() - sizes / 2) * n_blocks // sizes.sum()
+        groups += [parts[begin:end] for begin, end in pairwise(run_starts(turns))]
+    return groups
+
+
+def _dataset(encoding: Encoding, X: np.ndarray, y: np.ndarray, weight: Any) -> Dataset:
+    classes = encoding.classes
+    n_classes = None if classes is None else np.array(list(map(len, classes)), np.int64)
+    return Dataset(X, y, weight, features.count_levels(encoding.schema), n_classes)
+
+
+def join_rows(arrays: list[Any]) -> np.ndarray:
+    return np.concatenate(arrays) if arrays[1:] else arrays[0]
+
+
+def encode_block(Xs: list[Any], ys: list[Any], ws: list[Any], encoding: Encoding) -> Dataset:
+    schema, classes, tables, row_weight = encoding
+    X = join_rows([features.encode_features(part, schema) for part in Xs])
+    outputs = [targets.open_outputs(part, len(part)) for part in ys]
+    if classes is None:
+        y = join_rows([targets.read_values(part) for part in outputs])
+    else:
+        y = join_rows([targets.encode_labels(part, classes) for part in outputs])
+    weight = join_weights(ws, row_weight, len(X))
+    if tables is not None:
+        weight = weights.apply_class_tables(tables, y, weight)
+    return _dataset(encoding, X, y, weight)
+
+
+def join_weights(pieces: list[Any], row_weight: float | None, n_rows: int) -> np.ndarray | None:
+    if not pieces:
+        return weights.read_weights(row_weight, n_rows)
+    return join_rows([weights.read_weights(piece, len(piece)) for piece in pieces])
+
+
+def _measure_all(
+    datasets: list[Delayed], lengths: list[int], poisson: bool, by_class: bool, workers: Workers
+) -> Loaded:
+    ends, rows = np.cumsum(lengths), sample_rows(sum(lengths))
+    shares = np.split(rows, rows.searchsorted(ends[:-1]))
+    found = workers.fetch(
+        [
+            task(_measure, data, sampled=share - start, poisson=poisson)
+            for data, share, start in zip(datasets, shares, ends - lengths, strict=True)
+        ]
+    )
+    extent = join_extents([part.extent for part in found])
+    name = "class_weight times sample_weight" if by_class else "sample_weight"
+    weights.check_some_weight(np.array([extent.greatest_weight]), name)
+    if poisson:
+        targets.check_counts(np.concatenate([part.target_range for part in found]), None)
+    counting = [data for data, part in zip(datasets, found, strict=True) if part.extent.n_rows]
+    sample = np.concatenate([part.sample for part in found])
+    return Loaded(counting, extent, sample, max(part.row_bytes for part in found))
+
+
+def _measure(data: Dataset, sampled: np.ndarray, poisson: bool) -> _Measures:
+    target_range = np.empty((2, data.y.shape[1]))
+    if poisson:
+        counts = True if data.weight is None else data.weight[:, None] > 0
+        target_range[:] = data.y.min(0, initial=0), data.y.max(0, where=counts, initial=0)
+    X = np.asarray(data.X)
+    row_bytes = X[0].nbytes + data.y[0].nbytes + 8 * (data.weight is not None)
+    return _Measures(measure(data), X[sampled], target_range, row_bytes)

@@ -1,0 +1,68 @@
+"""Scores. Each partition is reduced to two weighted rows that add to the score as it would."""
+
+from typing import Any
+
+import numpy as np
+
+from flatcart._base import BaseDecisionTree
+from flatcart._inputs import targets
+from flatcart._scores import accuracy, r_squared
+from flatcart.distributed.partitions import hold, line_up
+from flatcart.distributed.predicting import snapshot
+from flatcart.distributed.reading import join_rows, join_weights
+from flatcart.distributed.workers import Workers, constant, task
+
+_Pair = tuple[np.ndarray, np.ndarray, np.ndarray]  # the truth, prediction and weight of two rows
+
+
+def score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
+    twin, workers = snapshot(model), Workers()
+    parts = hold(X, y, sample_weight, workers)
+    lengths, y_lengths, weight_lengths = (
+        workers.fetch([task(_count_rows, part) for part in kind]) for kind in parts
+    )
+    if not sum(lengths):
+        raise ValueError("X is empty: a score needs at least one row.")
+    ys = line_up(parts.y, y_lengths, lengths, "y")
+    ws = line_up(parts.weight, weight_lengths, lengths, "sample_weight")
+    shared = constant(twin)
+    row_weight = None if parts.weight else sample_weight
+    pairs = workers.fetch(
+        [
+            task(_reduce, shared, *inputs, row_weight=row_weight)
+            for *inputs, n_rows in zip(parts.X, ys, ws, lengths, strict=True)
+            if n_rows
+        ]
+    )
+    truth, predicted, weight = map(np.concatenate, zip(*pairs, strict=True))
+    if twin._class_lists() is not None:
+        return accuracy(truth, [predicted[:, 0]], weight)
+    return r_squared(truth, predicted, weight) if sum(lengths) > 1 else np.nan
+
+
+def _count_rows(part: Any) -> int:
+    return part.shape[0]
+
+
+def _reduce(model: Any, X: Any, ys: list[Any], ws: list[Any], row_weight: float | None) -> _Pair:
+    outputs = [targets.open_outputs(piece, len(piece)) for piece in ys]
+    weight = join_weights(ws, row_weight, X.shape[0])
+    weight = np.ones(X.shape[0]) if weight is None else weight
+    if (classes := model._class_lists()) is not None:
+        truth = join_rows([targets.encode_labels(piece, classes) for piece in outputs])
+        right = (truth == np.stack(model._predict_codes(model._encode(X, True)), 1)).all(axis=1)
+        return np.ones((2, 1)), np.array([[0], [1]]), np.bincount(right, weight, 2)
+    truth = join_rows([targets.read_values(piece) for piece in outputs])
+    predicted = model.predict(X).reshape(len(truth), -1)
+    if truth.shape != predicted.shape:
+        raise ValueError(f"y has {truth.shape[1]} outputs, but the model has {predicted.shape[1]}.")
+    shares = weight / weight.sum() if weight.any() else weight
+    start = truth[weight.argmax()]  # around which equal targets sum to exactly zero
+    mean = start + shares @ (truth - start)
+    pair = mean + np.outer([-1, 1], _root_mean_square(truth - mean, shares))
+    return pair, pair + _root_mean_square(truth - predicted, shares), np.full(2, weight.sum() / 2)
+
+
+def _root_mean_square(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    scale = np.maximum(abs(values).max(axis=0), 1e-300)  # keeps the squares in range
+    return scale * np.sqrt(shares @ np.square(values / scale))

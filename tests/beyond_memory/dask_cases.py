@@ -1,0 +1,67 @@
+"""Tables for the Dask tests, and the comparison with a fit in memory."""
+
+from itertools import pairwise
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+
+def numbers(n_rows=40_000, seed=0):
+    """With gaps, ties and a skewed column."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n_rows, 5))
+    y = np.sin(2 * X[:, 0] * X[:, 1]) + X[:, 2] + (X[:, 3] > 0.3) + rng.standard_normal(n_rows) / 2
+    X[:, 2], X[:, 3] = np.exp(3 * X[:, 2]), X[:, 3].round(1)
+    X[rng.random(n_rows) < 0.1, 1] = np.nan
+    return X, y
+
+
+def mixed(n_rows=12_000):
+    """Sorted by its categories, so that no partition has them all."""
+    rng = np.random.default_rng(1)
+    city, shop = np.sort(rng.integers(0, 9, n_rows)), rng.integers(0, 300, n_rows)
+    frame = pd.DataFrame(
+        {
+            "size": rng.standard_normal(n_rows),
+            "city": pd.Series([f"city {'xbkapcqdm'[code]}" for code in city], dtype="category"),
+            "shop": [f"shop {code}" for code in shop],
+            "day": pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(shop * 7 % 90, "D"),
+            "open": rng.random(n_rows) < 0.5,
+            "visits": pd.array(rng.poisson(4, n_rows), "Int64"),
+        }
+    )
+    y = frame["size"] + np.sin(city * 2) + np.cos(shop) + frame["open"] + frame["day"].dt.day / 20
+    for name in "size", "city", "shop", "visits":
+        frame.loc[rng.random(n_rows) < 0.05, name] = None
+    frame.loc[: n_rows // 3, "shop"] = None
+    return frame, (y + rng.standard_normal(n_rows) / 3).rename("sales")
+
+
+def unequal_chunks(values):
+    """Two of them are empty, and one has a single row."""
+    n_rows = len(values)
+    lengths = (0, n_rows // 7, 1, 0, n_rows // 2)
+    return da.from_array(values, ((*lengths, n_rows - sum(lengths)), *[2] * (values.ndim - 1)))
+
+
+def unequal_partitions(values):
+    """One of them is empty, and each lists only the categories that it holds."""
+    edges = [0, len(values) // 4, len(values) // 4, len(values) // 3, len(values)]
+    parts = [values.iloc[begin:end].copy() for begin, end in pairwise(edges)]
+    for part in parts:
+        for name in part.select_dtypes("category") if part.ndim == 2 else ():
+            part[name] = part[name].cat.remove_unused_categories()
+    return dd.from_map(lambda turn: parts[turn], range(len(parts)), meta=parts[0].iloc[:0])
+
+
+def assert_same_model(model, local):
+    assert model.schema_ == local.schema_
+    for name, expected in local.tree_.arrays._asdict().items():
+        found = getattr(model.tree_, name)
+        if name in ("value", "impurity", "weighted_n_node_samples"):
+            np.testing.assert_allclose(found, expected, 1e-9, 1e-11, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found, expected, name)
+    np.testing.assert_equal(getattr(model, "classes_", None), getattr(local, "classes_", None))

@@ -1,0 +1,215 @@
+"""Fits on Dask's local schedulers give the tree of a fit in memory."""
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from dask_cases import assert_same_model, mixed, numbers, unequal_chunks, unequal_partitions
+from sklearn import clone
+
+from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTreeRegressorCV
+from flatcart._engine.bounded.frontier import Budget
+from flatcart.distributed import growing
+
+
+def check(model, lazy, local):
+    assert_same_model(clone(model).fit(*lazy), clone(model).fit(*local))
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"max_depth": 1},
+        {"max_depth": 6},
+        {},
+        {"max_leaf_nodes": 40},
+        {"max_depth": 9, "max_features": 2, "random_state": 3},
+        {"min_samples_leaf": 0.01, "min_samples_split": 0.05},
+        {"max_depth": 6, "monotonic_cst": [0, 0, 1, -1, 0]},
+        {"min_impurity_decrease": 1e-3, "ccp_alpha": 3e-3},
+        {"min_impurity_split": 100},
+    ],
+    ids=str,
+)
+def test_parameters(parameters):
+    X, y = numbers()
+    check(DecisionTreeRegressor(**parameters), map(unequal_chunks, (X, y)), (X, y))
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_criteria_with_weights_on_rows_sorted_by_target(criterion, n_outputs):
+    X, y = numbers(20_000)
+    X, y = X[y.argsort()], np.sort(y)
+    y = np.column_stack([y, X[:, 0]])[:, :n_outputs]
+    weight = np.random.default_rng(0).integers(0, 4, len(y)) / 3
+    weight[: len(y) // 6] = 0  # whole partitions do not count
+    if criterion in ("gini", "entropy"):
+        model, y = DecisionTreeClassifier(class_weight="balanced"), np.digitize(y, [-1, 0, 2])
+    else:
+        model, y = DecisionTreeRegressor(), np.maximum(y, 0)
+    model.set_params(criterion=criterion, max_depth=7, min_weight_fraction_leaf=0.001)
+    check(model, map(unequal_chunks, (X, y, weight)), (X, y, weight))
+
+
+@pytest.mark.parametrize("least_rows", [2, 10**9], ids=["searched", "gathered"])
+@pytest.mark.parametrize("scale", [1.0, 1e100])
+def test_the_budget_does_not_change_the_tree(monkeypatch, least_rows, scale):
+    budget = Budget(np.array([least_rows]), 1 << 18, 20_000, presorted_cells=0)
+    monkeypatch.setattr(growing, "plan_budget", lambda *_: (budget, 500))
+    X, y = numbers(6000)
+    local = X, y * scale, np.linspace(1, 2, len(y)) / scale
+    check(DecisionTreeRegressor(max_depth=5), map(unequal_chunks, local), local)
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_frames_whose_partitions_differ_in_categories(classifies):
+    X, y = mixed()
+    model = DecisionTreeRegressor(max_depth=8)
+    if classifies:
+        model = DecisionTreeClassifier(max_depth=8, class_weight={"low": 2.0})
+        y = pd.cut(y, [-99, 0, 2, 99], labels=["low", "usual", "high"]).astype(str)
+    weight = pd.Series(np.linspace(0, 1, len(y)))
+    check(model, map(unequal_partitions, (X, y, weight)), (X, y, weight))
+
+
+@pytest.mark.parametrize("declared", [["visits", "grade"], None])
+def test_declared_categories(declared):
+    X, y = mixed()
+    X = X[["size", "visits"]].assign(grade=pd.Categorical(np.arange(len(X)) // 1000))
+    model = DecisionTreeRegressor(max_depth=5, categorical_features=declared)
+    check(model, map(unequal_partitions, (X, y)), (X, y))
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [np.asarray, list, pd.Series, lambda y: da.from_array(y, 777), unequal_chunks],
+    ids=["numpy", "list", "pandas", "other chunks", "unequal chunks"],
+)
+def test_targets_and_weights_are_matched_by_position(hold):
+    X, y = numbers(5000)
+    weight = np.linspace(0.5, 2, len(y))
+    lazy = unequal_partitions(pd.DataFrame(X)), hold(y), hold(weight)
+    check(DecisionTreeRegressor(max_depth=4), lazy, (X, y, weight))
+
+
+def test_unknown_lengths_integer_cells_and_one_weight_for_all():
+    X, y = numbers(5000)
+    X = (100 * X[:, [0, 3, 4]]).astype(np.int16)
+    lazy_X, lazy_y = da.from_array(X, 900), da.from_array(y, 900)
+    lazy = lazy_X[lazy_y > 0], lazy_y[lazy_y > 0], 2.0
+    check(DecisionTreeRegressor(max_depth=4), lazy, (X[y > 0], y[y > 0], 2.0))
+
+
+@pytest.mark.parametrize("scheduler", ["synchronous", "processes"])
+def test_other_schedulers_and_many_partitions(scheduler):
+    X, y = numbers(5000)
+    with dask.config.set(scheduler=scheduler):
+        lazy = da.from_array(X, 60), da.from_array(y, 60)
+        check(DecisionTreeRegressor(max_depth=4), lazy, (X, y))
+
+
+def test_a_shared_source_is_read_once():
+    X, y = mixed()
+    table, reads = X.assign(sales=y), []
+
+    def load(start):
+        reads.append(start)
+        return table.iloc[start : start + 4000]
+
+    frame = dd.from_map(load, [0, 4000, 8000], meta=table.iloc[:0])
+    DecisionTreeRegressor(max_depth=4).fit(frame.drop(columns="sales"), frame["sales"])
+    assert sorted(reads) == [0, 4000, 8000]
+
+
+def test_columns_of_parquet_files_that_dask_reads_in_other_partitions(tmp_path):
+    X, y = numbers(5000)
+    X = pd.DataFrame(X).add_prefix("x")
+    dd.from_pandas(X.assign(y=y), 7).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)[list(X)], dd.read_parquet(tmp_path, columns=["y"])["y"]
+    check(DecisionTreeRegressor(max_depth=4), lazy, (X, pd.Series(y, name="y")))
+
+
+def test_pruning_path():
+    X, y = numbers(3000)
+    path = DecisionTreeRegressor(max_depth=4).cost_complexity_pruning_path
+    np.testing.assert_allclose(path(unequal_chunks(X), y).ccp_alphas, path(X, y).ccp_alphas)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, unequal_chunks], ids=["local", "dask"])
+def test_verbose_shows_a_bar(capsys, hold):
+    X, y = numbers()
+    DecisionTreeRegressor(max_depth=12).fit(hold(X), y)
+    assert not capsys.readouterr().err
+    DecisionTreeRegressor(max_depth=12, verbose=True).fit(hold(X), y)
+    assert "Growing the tree: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("criterion", "absolute_error"), ("splitter", "random")]
+)
+def test_parameters_that_need_all_rows_together_are_refused(name, value):
+    with pytest.raises(ValueError, match=f"'{name}'.*Dask.*'{value}'"):
+        DecisionTreeRegressor(**{name: value}).fit(da.ones((9, 2)), da.ones(9))
+
+
+def last_is(value, shape=(40,)):
+    values = np.ones(shape)
+    values.flat[-1] = value
+    return da.from_array(values, 10)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"X": last_is(np.inf, (40, 2))}, "infinity in column 1"),
+        ({"X": da.ones(40)}, "2D"),
+        ({"X": da.ones((0, 2)), "y": da.ones(0)}, "X is empty"),
+        ({"X": da.ones((40, 2)).map_blocks(scipy.sparse.csr_matrix)}, "Sparse partitions"),
+        ({"X": dask.delayed(np.ones)((40, 2))}, "Dask array or dataframe"),
+        ({"y": None}, "y is None"),
+        ({"y": 3.0}, "y must have shape"),
+        ({"y": []}, "X has 40 rows, y has 0"),
+        ({"y": da.ones(39)}, "X has 40 rows, y has 39"),
+        ({"y": last_is(np.nan)}, "y contains NaN"),
+        ({"y": last_is(-1)}, "negative"),
+        ({"y": 1 - last_is(0), "sample_weight": last_is(0)}, "not positive"),
+        ({"sample_weight": da.ones(41)}, "sample_weight has 41"),
+        ({"sample_weight": []}, "sample_weight has 0"),
+        ({"sample_weight": last_is(-1)}, "sample_weight is negative"),
+        ({"sample_weight": da.zeros(40)}, "zero for all rows"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_model_whole(change, message):
+    model = DecisionTreeRegressor(criterion="poisson").fit([[0], [1]], [1, 2])
+    with pytest.raises((ValueError, TypeError), match=message):
+        model.fit(**{"X": da.ones((40, 2), chunks=10), "y": da.ones(40), **change})
+    assert model.predict([[1]]) == 2
+
+
+def test_text_is_judged_over_all_partitions():
+    names = pd.DataFrame({"name": [f"person {i}" for i in range(300)]})
+    with pytest.raises(ValueError, match="'name' looks like names or IDs"):
+        DecisionTreeRegressor().fit(dd.from_pandas(names, 10), np.arange(300))
+    # Each partition alone would look like IDs.
+    repeated = pd.concat([names] * 4, ignore_index=True)
+    y = np.arange(1200) % 300
+    check(DecisionTreeRegressor(max_depth=3), (dd.from_pandas(repeated, 4), y), (repeated, y))
+
+
+def test_a_column_that_changes_its_kind_is_refused():
+    parts = [np.array([[1.5], [2.5]], object), np.array([["a"], ["b"]], object)]
+    X = da.concatenate([da.from_array(part, -1) for part in parts])
+    with pytest.raises(ValueError, match="column 0 holds text values in some partitions"):
+        DecisionTreeRegressor().fit(X, np.arange(4))
+
+
+def test_nothing_gathers_a_collection_unasked():
+    X, y = da.ones((40, 2)), np.arange(40)
+    with pytest.raises(TypeError, match="Dask collection"):
+        DecisionTreeRegressorCV().fit(X, y)
+    with pytest.raises(TypeError, match="Dask collection"):
+        DecisionTreeRegressor().fit(X, y).decision_path(X)
