@@ -13,6 +13,7 @@ from sklearn import clone
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTreeRegressorCV
 from flatcart._engine.bounded.frontier import Budget
 from flatcart.distributed import growing
+from flatcart.distributed.grouping import group_partitions
 
 
 def check(model, lazy, local):
@@ -131,6 +132,13 @@ def test_columns_of_parquet_files_that_dask_reads_in_other_partitions(tmp_path):
     dd.from_pandas(X.assign(y=y), 7).to_parquet(tmp_path)
     lazy = dd.read_parquet(tmp_path)[list(X)], dd.read_parquet(tmp_path, columns=["y"])["y"]
     check(DecisionTreeRegressor(max_depth=4), lazy, (X, pd.Series(y, name="y")))
+
+
+def test_blocks_are_even_and_mostly_of_one_worker():
+    lengths, homes = [10] * 10 + [0], [*"ababaabaab", "c"]
+    assert group_partitions(lengths, homes, 1000, 2) == [[0, 2, 4, 5, 7], [1, 3, 6, 9, 8]]
+    assert sorted(map(len, group_partitions(lengths, homes, 20, 2))) == [1, 1, 2, 2, 2, 2]
+    assert group_partitions([90, 5], ["a", "b"], 1000, 2) == [[0], [1]]
 
 
 def test_pruning_path():

@@ -1,7 +1,5 @@
 """From the user's collections to checked and encoded blocks of rows, which stay on the workers."""
 
-import math
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +7,12 @@ from dask.delayed import Delayed
 
 from flatcart._base import BaseDecisionTree, Prepared
 from flatcart._engine.bounded.bins import sample_rows
-from flatcart._engine.bounded.shard import run_starts
 from flatcart._engine.problem import Dataset
 from flatcart._engine.units import Extent, join_extents, measure
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.limits import check_training_shape
 from flatcart.distributed import survey
+from flatcart.distributed.grouping import group_partitions
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.workers import Workers, task
 from flatcart.schema import Schema
@@ -78,7 +76,10 @@ def read(
     )
     settings = parameters.resolve_settings(model, criterion, hollow, schema)
 
-    groups = _group(seen.lengths, workers.homes(parts.X), shape[1], workers)
+    most_rows = workers.bytes_a_thread() / 8 / (8 * shape[1] + 24)
+    groups = group_partitions(
+        seen.lengths, workers.homes(parts.X), int(most_rows), workers.count_threads()
+    )
     datasets = workers.keep(
         [
             task(
@@ -106,26 +107,6 @@ def _refuse_unsupported(model: Any, criterion: str) -> None:
         raise parameters.invalid("splitter", model.splitter, "'best' for Dask input")
 
 
-def _group(
-    lengths: list[int], homes: list[str], n_features: int, workers: Workers
-) -> list[list[int]]:
-    """Join each worker's partitions into even blocks, as few as its threads and memory allow.
-
-    Every block costs a task and a set of histograms in every round.
-    """
-    most_rows = workers.bytes_a_thread() / 8 / (8 * n_features + 24)
-    by_home: dict[str, list[int]] = {}
-    for part in np.flatnonzero(lengths).tolist():
-        by_home.setdefault(homes[part], []).append(part)
-    n_threads, groups = math.ceil(workers.count_threads() / len(by_home)), []
-    for parts in by_home.values():
-        sizes = np.array([lengths[part] for part in parts])
-        n_blocks = n_threads * math.ceil(sizes.sum() / most_rows / n_threads)
-        turns = (sizes.cumsum() - sizes / 2) * n_blocks // sizes.sum()
-        groups += [parts[begin:end] for begin, end in pairwise(run_starts(turns))]
-    return groups
-
-
 def _dataset(encoding: Encoding, X: np.ndarray, y: np.ndarray, weight: Any) -> Dataset:
     classes = encoding.classes
     n_classes = None if classes is None else np.array(list(map(len, classes)), np.int64)
@@ -140,11 +121,15 @@ def encode_block(Xs: list[Any], ys: list[Any], ws: list[Any], encoding: Encoding
     schema, classes, tables, row_weight = encoding
     X = join_rows([features.encode_features(part, schema) for part in Xs])
     outputs = [targets.open_outputs(part, len(part)) for part in ys]
-    if classes is None:
-        y = join_rows([targets.read_values(part) for part in outputs])
-    else:
-        y = join_rows([targets.encode_labels(part, classes) for part in outputs])
-    weight = join_weights(ws, row_weight, len(X))
+    try:
+        if classes is None:
+            y = join_rows([targets.read_values(part) for part in outputs])
+        else:
+            y = join_rows([targets.encode_labels(part, classes) for part in outputs])
+        weight = join_weights(ws, row_weight, len(X))
+    except ValueError as error:
+        error.add_note("Rows are counted from the start of their partition.")
+        raise
     if tables is not None:
         weight = weights.apply_class_tables(tables, y, weight)
     return _dataset(encoding, X, y, weight)
