@@ -9,6 +9,7 @@ from flatcart import DecisionTreeRegressor
 
 DAYS = pd.date_range("2023-12-25", periods=12)
 DATE_FORMATS = "%Y-%m-%d|%d/%m/%Y|%m/%d/%y|%d.%m.%Y|%d-%b-%y|%B %d, %Y|%Y-%m-%dT%H:%M:%SZ|%Y-%m"
+DATE_FORMATS += "|%Y %b"
 REFUSED = [
     ([f"name {k}" for k in range(101)], "names or IDs"),
     ([f"name {k}" for k in range(101)] + [None] * 500, "names or IDs"),
@@ -17,6 +18,9 @@ REFUSED = [
     ([f"{k},5" for k in range(21)], "numbers kept as text"),
     ([f"${k},000.00" for k in range(21)], "numbers kept as text"),
     (["male", "Male", "female"], "'Male' and 'male'"),
+    (["M", "F", "m", "unknown"], "'M' and 'm'"),
+    (["a", "A", "a "], "'a' and 'a '"),
+    ([f"C{letter}" for letter in string.ascii_uppercase] + ["ca"], "'CA' and 'ca'"),
     (["red", "red ", "blue"], "two spellings"),
     (["caf\u00e9", "cafe\u0301"], "two spellings"),
     (["yes", "yes.", "no"], "two spellings"),
@@ -32,6 +36,9 @@ ACCEPTED = [
     ["1.2.3", "1.10.0", "2.0.1"],
     ["Jan", "Feb", "March"],
     list(string.ascii_letters),
+    ["a", "A"],
+    ["AA", "Aa", "aa"],
+    ["S", "s", "kg", "m"],
 ]
 
 
@@ -64,3 +71,8 @@ def test_another_spelling_at_predict_is_not_taken_for_a_new_level():
         fit(frame).predict({"sex": "MALE"})
     assert fit(frame).predict(pd.DataFrame({"sex": pd.Categorical(["MALE"])})) == 2
     assert fit(frame, categorical_features=[0]).predict({"sex": "MALE"}) == 2
+
+
+def test_an_unseen_symbol_is_missing_where_case_counts():
+    model = fit(pd.DataFrame({"gene": ["AA", "Aa", None]}))
+    assert model.predict({"gene": "aa"}) == model.predict({"gene": None}) == 2

@@ -10,6 +10,7 @@ _MANY_NAMES = 100
 _MANY_NUMBERS = 20
 _FEW_SPELLINGS = 1000  # larger columns hold near-duplicates by chance
 _SAMPLE = 200
+_INITIALS = (set("mf"), set("yn"), set("tf"))  # letters that stand for words
 
 _NUMBER = r"[-+\u2212(]?[$€£¥]?\s?[-+]?(\d[\d,.'\s]*|[.,]\d+)(e[-+]?\d+)?\s?[%$€£¥)]?-?"
 _NUMBER += r"( [a-zµ°][a-z/²³]{0,5})?"  # a unit
@@ -18,6 +19,7 @@ _DAY = r"\d\d?(st|nd|rd|th)?"
 _DATES = (
     r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",
     r"[12]\d{3}[-/](0[1-9]|1[0-2])",
+    rf"[12]\d{{3}}[- ]{_MONTH}",
     r"[12]\d{3}年\d\d?月\d\d?日",
     r"[0-3]?\d[-/][0-3]?\d[-/]([12]\d)?\d\d",
     r"[0-3]?\d\. ?[01]?\d\. ?[12]\d{3}",
@@ -60,15 +62,16 @@ def check_text(title: str, levels: Sequence[Any], counts: Mapping[Any, int]) -> 
 
 def check_unseen_text(title: str, levels: Sequence[Any], unseen: Iterable[Any]) -> None:
     """Refuse to take another spelling of a known level for a new one."""
-    if not _spelling_matters(levels):
+    if len(levels) > _FEW_SPELLINGS:
         return
-    known = {_fold(level): level for level in levels}
+    fold = _folding(levels)
+    known = {fold(level): level for level in levels}
     if len(known) < len(levels):
         return  # spelling told levels apart in training
     for label in unseen:
-        if _fold(label) in known:
+        if fold(label) in known:
             raise ValueError(
-                f"{title} holds {label!r} where the training data had {known[_fold(label)]!r}. "
+                f"{title} holds {label!r} where the training data had {known[fold(label)]!r}. "
                 "Spell them alike, or give the column a categorical dtype if this is a new level."
             )
 
@@ -85,24 +88,41 @@ def _nine_in_ten(counts: Mapping[Any, int], test: Callable[[Any], bool]) -> bool
     return 10 * len(passed) >= 9 * len(counts) or 10 * sum(passed) >= 9 * sum(counts.values())
 
 
-def _fold(label: Any) -> Any:
-    if not isinstance(label, str):
-        return label
-    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return folded.rstrip(".") or folded
+def _tidy(label: Any) -> str:
+    """The label without its slips of spacing, Unicode form or a final full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split())
+    return text.rstrip(".") or text
 
 
-def _spelling_matters(levels: Sequence[Any]) -> bool:
-    if len(levels) > _FEW_SPELLINGS:
-        return False
-    # In a long list of one- or two-letter codes, case is part of the code.
-    return len(levels) <= _MANY_NUMBERS or any(len(str(level)) > 2 for level in levels)
+def _is_symbol(text: str) -> bool:
+    """One letter, or one doubled as in the genotype `Aa`."""
+    return text.isalpha() and len(text) <= 2 and len(set(text.lower())) == 1
+
+
+def _folding(levels: Sequence[Any]) -> Callable[[Any], Any]:
+    """What two spellings of one level have in common, in a column of these levels.
+
+    Case tells symbols apart where the column writes them in both, unless they are initials.
+    """
+    symbols = list(filter(_is_symbol, map(_tidy, levels)))
+    letters = "".join(symbols)
+    case_counts = letters not in (letters.lower(), letters.upper()) and (
+        {symbol.lower() for symbol in symbols} not in _INITIALS
+    )
+
+    def fold(label: Any) -> Any:
+        if not isinstance(label, str):
+            return label
+        text = _tidy(label)
+        return text if case_counts and _is_symbol(text) else text.casefold()
+
+    return fold
 
 
 def _two_spellings(levels: Sequence[Any]) -> tuple[Any, Any] | None:
-    if _spelling_matters(levels):
-        first: dict[Any, Any] = {}
+    if len(levels) <= _FEW_SPELLINGS:
+        fold, first = _folding(levels), dict[Any, Any]()
         for level in levels:
-            if first.setdefault(_fold(level), level) is not level:
-                return first[_fold(level)], level
+            if first.setdefault(fold(level), level) is not level:
+                return first[fold(level)], level
     return None
