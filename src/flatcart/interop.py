@@ -1,7 +1,7 @@
 """Convert fitted trees from and to scikit-learn 1.9 and 1.10."""
 
 import copy
-import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     return model
 
 
-def to_sklearn(model: BaseDecisionTree) -> Any:
+def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> Any:
     """Turn a fitted flatcart model into a scikit-learn tree, for tools that need a real one.
 
     The result has the same nodes, and predicts alike on input that float32 holds exactly.
@@ -64,6 +64,9 @@ def to_sklearn(model: BaseDecisionTree) -> Any:
     ----------
     model : DecisionTreeClassifier or DecisionTreeRegressor
         A fitted model, or one of the cross-validated kind.
+    categorical_splits : bool, default=False
+        Convert a tree that splits on categories. scikit-learn 1.10 itself follows such splits,
+        but tools that read its thresholds, such as shap, give wrong results without a word.
 
     Returns
     -------
@@ -72,8 +75,8 @@ def to_sklearn(model: BaseDecisionTree) -> Any:
     Raises
     ------
     ValueError
-        For a date or duration column, a categorical one of over 256 levels, or any categorical
-        one before scikit-learn 1.10.
+        For a date or duration column, a categorical one of over 256 levels, any categorical one
+        before scikit-learn 1.10, or a categorical split without `categorical_splits`.
     """
     if not isinstance(model, BaseDecisionTree):
         raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
@@ -83,17 +86,15 @@ def to_sklearn(model: BaseDecisionTree) -> Any:
     result = trees.DecisionTreeRegressor() if classes is None else trees.DecisionTreeClassifier()
     knows_categories = "categorical_features" in result.get_params()
     _check_representable(schema, knows_categories)
-    if len(tree.levels):
-        warnings.warn(
-            "The tree has categorical splits. scikit-learn follows them, but tools that read only "
-            "its thresholds, such as shap, give wrong results. For those, fit on numeric columns.",
-            stacklevel=2,
+    by_subset = tree.feature[np.isnan(tree.threshold)]
+    if len(by_subset) and not categorical_splits:
+        raise ValueError(
+            f"The tree splits {schema.describe(by_subset[0])} by category, which tools such as "
+            "shap misread as a threshold. For those, encode the column as numbers and fit again. "
+            "For scikit-learn's own predict, pass categorical_splits=True."
         )
 
-    _copy_parameters(model, result)
-    result.ccp_alpha = getattr(model, "ccp_alpha_", result.ccp_alpha)
-    if result.criterion == "friedman_mse":
-        result.criterion = "squared_error"
+    _write_parameters(result, model)
     result.n_features_in_, result.n_outputs_ = schema.n_features, tree.n_outputs
     result.max_features_ = model.max_features_
     if schema.names:
@@ -120,6 +121,18 @@ def to_sklearn(model: BaseDecisionTree) -> Any:
 def _copy_parameters(source: Any, target: Any) -> None:
     given = source.get_params(deep=False)
     target.set_params(**{k: copy.deepcopy(given[k]) for k in target.get_params() if k in given})
+
+
+def _write_parameters(result: Any, model: BaseDecisionTree) -> None:
+    """Copy them in forms that scikit-learn accepts, so that the result can be fitted again."""
+    _copy_parameters(model, result)
+    result.ccp_alpha = getattr(model, "ccp_alpha_", result.ccp_alpha)
+    if result.criterion == "friedman_mse":
+        result.criterion = "squared_error"
+    if isinstance(signs := result.monotonic_cst, Mapping):
+        result.monotonic_cst = [signs.get(name, 0) for name in model.schema_.names or ()]
+    if isinstance(result.random_state, np.random.Generator):
+        result.random_state = np.random.RandomState(result.random_state.bit_generator)
 
 
 def _read_schema(estimator: Any) -> Schema:

@@ -102,13 +102,13 @@ def test_export_of_categorical_splits():
     frame, y = mixed_frame(600, 0)
     model = DecisionTreeClassifier().fit(frame, np.digitize(y, [0, 1]))
     rows, _ = mixed_frame(2000, 1, "abcdefghz")
-    with pytest.warns(UserWarning, match="shap"):
-        exported = to_sklearn(model)
+    with pytest.raises(ValueError, match=r"splits column '\w+' by category.*shap"):
+        to_sklearn(model)
+    exported = to_sklearn(model, categorical_splits=True)
     assert_array_equal(exported.predict_proba(rows), model.predict_proba(rows))
     codes = frame[["x", "code"]].to_numpy(float)
     model = DecisionTreeRegressor(categorical_features=[1]).fit(codes, y)
-    with pytest.warns(UserWarning, match="shap"):
-        exported = to_sklearn(model)
+    exported = to_sklearn(model, categorical_splits=True)
     assert_array_equal(exported.predict(codes), model.predict(codes))
 
 
@@ -125,6 +125,13 @@ def test_export_refuses_by_name(column):
     model = DecisionTreeRegressor().fit(pd.DataFrame({"odd": column}), np.arange(300))
     with pytest.raises(ValueError, match="cannot represent column 'odd'"):
         to_sklearn(model)
+
+
+def test_an_exported_tree_can_be_fitted_again():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    model = DecisionTreeRegressor(monotonic_cst={"bmi": 1}, random_state=np.random.default_rng(0))
+    exported = to_sklearn(model.fit(X, y)).fit(X, y)
+    assert exported.monotonic_cst == [int(name == "bmi") for name in X]
 
 
 def test_import_of_a_forest_tree():
