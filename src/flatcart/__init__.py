@@ -11,10 +11,12 @@ if TYPE_CHECKING:
         explain,
         export_dict,
         export_graphviz,
+        export_html,
         export_onnx,
         export_rules,
         export_sql,
         export_text,
+        onnx_inputs,
     )
     from flatcart.interop import from_sklearn, to_sklearn
     from flatcart.persistence import load, save
@@ -31,12 +33,14 @@ __all__ = [
     "explain",
     "export_dict",
     "export_graphviz",
+    "export_html",
     "export_onnx",
     "export_rules",
     "export_sql",
     "export_text",
     "from_sklearn",
     "load",
+    "onnx_inputs",
     "plot_decision_boundary",
     "plot_importances",
     "plot_pruning",
@@ -49,7 +53,7 @@ __all__ = [
 # Modules are imported when a name that starts so is first used, which keeps start-up short.
 _MODULE_BY_PREFIX = {
     "cross_validation": ("DecisionTree",),
-    "export": ("export_", "explain"),
+    "export": ("export_", "explain", "onnx_"),
     "interop": ("from_sklearn", "to_sklearn"),
     "persistence": ("save", "load"),
     "plot": ("plot_",),

@@ -47,7 +47,7 @@ def grow_tree(
             "Replace it with a large number, or with NaN for a missing value."
         ) from None
     n_classes = np.ones(data.y.shape[1], np.int64) if data.n_classes is None else data.n_classes
-    return Tree.trusted(arrays, schema.n_features, n_classes)
+    return Tree._trusted(arrays, schema.n_features, n_classes)
 
 
 class BaseDecisionTree(Estimator):
@@ -259,6 +259,9 @@ class BaseDecisionTree(Estimator):
             needed=used if used_only and tree is self.tree_ else None,
             check_spelling=features.by_dtype(self.categorical_features),
         )
+
+    def _open_truth(self, y: Any, n_rows: int) -> targets.Outputs:
+        return targets.match_outputs(targets.open_outputs(y, n_rows), self.schema_.output_names)
 
     def _n_threads(self) -> int | None:
         return None if self.n_jobs is None else parameters.count_threads(self.n_jobs)

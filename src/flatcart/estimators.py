@@ -130,9 +130,8 @@ class DecisionTreeClassifier(BaseDecisionTree):
         classes, tree, n_threads = self.classes_, self.tree_, self._n_threads()
         if type(classes) is not list:
             return tree.majority(X, classes, 0, n_threads)
-        alike = len({labels.dtype.kind for labels in classes}) == 1
-        columns = [tree.majority(X, labels, k, n_threads) for k, labels in enumerate(classes)]
-        return np.stack(columns, axis=1, dtype=None if alike else object)
+        by_output = enumerate(targets.with_one_dtype(classes))
+        return np.stack([tree.majority(X, labels, k, n_threads) for k, labels in by_output], 1)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Predict the class fractions of each row's leaf, in the order of `classes_`.
@@ -168,8 +167,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        classes = self._class_lists()
-        truth = targets.encode_labels(targets.open_outputs(y, X.shape[0]), classes)
+        truth = targets.encode_labels(self._open_truth(y, X.shape[0]), self._class_lists())
         return accuracy(truth, self._predict_codes(X), sample_weight)
 
     @property
@@ -315,7 +313,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        truth = targets.read_values(targets.open_outputs(y, X.shape[0]))
+        truth = targets.read_values(self._open_truth(y, X.shape[0]))
         return r_squared(truth, self.tree_.mean(X, self._n_threads()), sample_weight)
 
     def _read_targets(

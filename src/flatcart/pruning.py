@@ -4,11 +4,10 @@ For a given alpha, the pruned tree is the smallest subtree that minimises
 `impurity of the leaves + alpha * number of leaves`. As in scikit-learn, alpha 0 prunes nothing.
 """
 
-from numbers import Real
-
 import numpy as np
 
 from flatcart._engine.collapse import collapse_alphas
+from flatcart._inputs.parameters import not_negative
 from flatcart.tree import Tree
 
 ROUNDING = 1e-12  # relative differences below this are not told apart
@@ -19,7 +18,7 @@ class PruningSequence:
 
     def __init__(self, tree: Tree) -> None:
         self._right = tree.right
-        self._loss = _node_losses(tree)
+        self._loss = tree._losses()
         alpha = _alphas(tree.right, self._loss)
         splits = np.flatnonzero(self._right >= 0)
         self._splits = splits[alpha[splits].argsort()]
@@ -61,11 +60,9 @@ def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
     -------
     Tree
     """
-    if not isinstance(ccp_alpha, Real) or not ccp_alpha >= 0:
-        raise ValueError(f"ccp_alpha must be a number that is not negative; got {ccp_alpha!r}.")
-    if ccp_alpha == 0:
+    if not_negative("ccp_alpha", ccp_alpha) == 0:
         return tree
-    return tree.collapse(_alphas(tree.right, _node_losses(tree)) <= ccp_alpha)
+    return tree.collapse(_alphas(tree.right, tree._losses()) <= ccp_alpha)
 
 
 def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
@@ -81,11 +78,6 @@ def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
     sequence = PruningSequence(tree)
     alphas = sequence.distinct_alphas()
     return alphas, sequence.impurities(alphas)
-
-
-def _node_losses(tree: Tree) -> np.ndarray:
-    weight = tree.weighted_n_node_samples
-    return weight / weight[0] * tree.impurity
 
 
 def _alphas(right: np.ndarray, loss: np.ndarray) -> np.ndarray:

@@ -80,8 +80,8 @@ class Tree:
         self._adopt(*checked_copy(arrays, n_features, n_classes))
 
     @classmethod
-    def trusted(cls, arrays: TreeArrays, n_features: int, n_classes: np.ndarray) -> Self:
-        """Internal: take over the engine's output unchecked. Nobody else may keep the arrays."""
+    def _trusted(cls, arrays: TreeArrays, n_features: int, n_classes: np.ndarray) -> Self:
+        """Take over the engine's output unchecked. Nobody else may keep the arrays."""
         tree = cls.__new__(cls)
         tree._adopt(arrays, n_features, n_classes)
         return tree
@@ -160,12 +160,16 @@ class Tree:
         """The depth of each node, where the root's is 1 as in scikit-learn."""
         return self._ancestry()[1] + 1
 
+    def _losses(self) -> np.ndarray:
+        """Each node's impurity times its share of the weight."""
+        weight = self._arrays.weighted_n_node_samples
+        return weight / weight[0] * self._arrays.impurity
+
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         """The weighted impurity that each feature's splits remove; by default, as shares of 1."""
         tree = self._arrays
         splits = np.flatnonzero(tree.left != LEAF)
-        weight = tree.weighted_n_node_samples
-        loss = weight / weight[0] * tree.impurity
+        loss = self._losses()
         gain = np.maximum(loss[splits] - loss[tree.left[splits]] - loss[tree.right[splits]], 0)
         importances = np.bincount(tree.feature[splits], gain, self._n_features).astype(np.float64)
         total = importances.sum()
@@ -204,7 +208,7 @@ class Tree:
             level_offsets=np.concatenate([[0], np.cumsum(n_levels[kept] * is_split)]),
             levels=levels,
         )
-        return Tree.trusted(arrays, self._n_features, self.n_classes)
+        return Tree._trusted(arrays, self._n_features, self.n_classes)
 
     def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
         if type(X) is not np.ndarray and not isinstance(X, SparseRows):

@@ -210,3 +210,18 @@ def test_progress_bar(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     with pytest.raises(ImportError, match=r"flatcart\[progress\]"):
         DecisionTreeClassifier(verbose=True).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_score_matches_outputs_by_name(kind, dtype):
+    outputs = pd.DataFrame({"a": y, "b": (2 - y).astype(dtype)})
+    assert kind().fit(X, outputs).score(X, outputs[["b", "a"]]) == 1
+
+
+def test_outputs_of_different_types_keep_their_labels():
+    days = pd.to_datetime(y, unit="D").astype("M8[ns]")
+    predicted = DecisionTreeClassifier().fit(X, pd.DataFrame({"a": y, "b": days})).predict(X)
+    assert list(predicted[-1]) == [2, days[-1]]
+    numbers = pd.DataFrame({"a": y, "b": y * 1.0})
+    assert DecisionTreeClassifier().fit(X, numbers).predict(X).dtype == float

@@ -234,6 +234,10 @@ def test_a_long_frame_predicts_as_its_matrix_does(make):
     [
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), ValueError, "unique"),
         (pl.LazyFrame({"a": [1]}), TypeError, "collected"),
+        (nw.from_native(pl.LazyFrame({"a": [1]})), TypeError, "collected"),
+        ({"a": np.array(1.0)}, TypeError, "'a'"),
+        ("table.csv", TypeError, "not str"),
+        (pd.DataFrame({"a": [dt.time(9)]}), TypeError, "'a' holds values of type time"),
         (pd.DataFrame({"a": [[1]]}), TypeError, "'a' holds a list"),
         (pl.DataFrame({"a": [[1]]}), TypeError, "'a'"),
         (pd.DataFrame({"a": [1j]}), ValueError, "Complex.*'a'"),
@@ -281,3 +285,24 @@ def test_a_rare_level_in_a_long_column(make):
     matrix, schema = read_features(make({"c": ["a", "rare", None, *"a" * 50_000]}), "from_dtype")
     assert schema.column(0).levels == ("a", "rare")
     assert_array_equal(matrix[:4, 0], [0, 1, NAN, 0])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [pd.interval_range(0, 4), pd.period_range("2024", periods=4), list(map(dt.time, range(4)))],
+    ids=["interval", "period", "time"],
+)
+def test_levels_that_are_objects_match_outside_their_dtype(levels):
+    frame, y = pd.DataFrame({"c": pd.Categorical([*levels, None])}), [0, 1, 2, 3, 4]
+    for model in (
+        DecisionTreeRegressor().fit(frame, y),
+        DecisionTreeRegressor(categorical_features=["c"]).fit(frame.astype(object), y),
+    ):
+        assert_array_equal(model.predict(frame.to_dict("records")), y)
+        assert model.predict({"c": levels[2]}) == 2
+
+
+def test_rows_taken_from_a_frame_are_matched_by_name():
+    frame = pd.DataFrame({"a": [0.0, 1.0], "b": [1.0, 0.0]})
+    model = DecisionTreeRegressor().fit(frame, [0, 1])
+    assert_array_equal(model.predict([row for _, row in frame[["b", "a"]].iterrows()]), [0, 1])

@@ -138,7 +138,9 @@ def test_a_broken_tree_is_refused_by_replace_and_by_unpickling(tree, name, where
     state[name][where] = wrong
     with pytest.raises(ValueError, match=message):
         tree.replace(**{name: state[name]})
-    damaged = pickle.dumps(Tree.trusted(tree.arrays._replace(**{name: state[name]}), 5, np.ones(1)))
+    damaged = pickle.dumps(
+        Tree._trusted(tree.arrays._replace(**{name: state[name]}), 5, np.ones(1))
+    )
     with pytest.raises(ValueError, match=message):
         pickle.loads(damaged)
 

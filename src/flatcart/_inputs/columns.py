@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from itertools import repeat
 from typing import Any, NamedTuple, cast
@@ -22,6 +23,7 @@ _FAMILY = {
     "datetime": "dates",
     "duration": "durations",
     "text": "text",
+    "object": "objects",
 }
 
 
@@ -140,6 +142,9 @@ def _encode_category(source: Source, column: Column, check_spelling: bool) -> En
     codes, distinct = source.labels
     labels = [*plain_labels(distinct), None]  # a code of -1 picks the last
     table = np.fromiter(map(column.code_of.get, labels, repeat(np.nan)), np.float32, len(labels))
+    if source.kind in ("object", "category") and distinct.dtype == object:
+        for code in np.isnan(table[:-1]).nonzero()[0]:
+            table[code] = _interval_code(distinct[code], column)
     unseen = [labels[code] for code in np.isnan(table).nonzero()[0].tolist()]
     unseen = [label for label in unseen if not _is_blank(label)]
     if unseen and column.levels:  # a column that was empty in training takes anything
@@ -151,6 +156,17 @@ def _encode_category(source: Source, column: Column, check_spelling: bool) -> En
         if check_spelling:
             check_unseen_text(source.title, column.levels, unseen)
     return Encoded(codes, table)
+
+
+def _interval_code(label: Any, column: Column) -> float:
+    """pandas turns (0, 1] into (0.0, 1.0] beside a missing value: equal, but not as text."""
+    if type(label).__name__ == "Interval" and isinstance(label.left, (int, float, np.number)):
+        for end in (float, int):
+            with suppress(OverflowError):  # an infinite end is no int
+                twin = type(label)(end(label.left), end(label.right), label.closed)
+                if twin == label and str(twin) in column.code_of:
+                    return column.code_of[str(twin)]
+    return np.nan
 
 
 def _numbers(source: Source, column: Column) -> np.ndarray:

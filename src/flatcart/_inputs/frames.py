@@ -4,7 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import get_pandas
 
 from flatcart._inputs.factorize import Factors, factorize, factorize_objects, translate
 from flatcart._inputs.sources import ArraySource, ObjectSource, Source, array_source
@@ -22,7 +22,7 @@ _KIND_OF_DTYPE = {
 
 def as_frame(X: Any) -> Any:
     """`X` as a pandas or narwhals frame; None if it is no frame."""
-    if not isinstance(X, nw.DataFrame) and is_pandas_dataframe(X):
+    if (pandas := get_pandas()) and isinstance(X, pandas.DataFrame):
         return X  # wrapping it would take longer than a small fit
     try:
         frame = nw.from_native(X, pass_through=True)
@@ -37,7 +37,7 @@ def as_frame(X: Any) -> Any:
 
 def as_series(values: Any) -> Any:
     """`values` as a pandas or narwhals series; None if it is no series."""
-    if not isinstance(values, (nw.Series, nw.DataFrame)) and is_pandas_series(values):
+    if (pandas := get_pandas()) and isinstance(values, pandas.Series):
         return values
     series = nw.from_native(values, pass_through=True, allow_series=True)
     if not isinstance(series, nw.Series):

@@ -81,6 +81,14 @@ def sparse_rows(X: Any) -> SparseRows:
     )
 
 
+def dense(matrix: np.ndarray | SparseRows) -> np.ndarray:
+    if not isinstance(matrix, SparseRows):
+        return matrix
+    cells = np.zeros(matrix.shape)
+    cells[np.repeat(np.arange(len(cells)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
+    return cells
+
+
 def _check_compressed(X: Any) -> None:
     """SciPy lets index arrays hold anything, and neither its kernels nor ours check them."""
     n_major, n_minor = X.shape if X.format == "csr" else X.shape[::-1]

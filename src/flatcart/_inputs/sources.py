@@ -2,7 +2,7 @@
 
 import datetime as dt
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -26,6 +26,7 @@ _KIND_OF_TYPE: list[tuple[Any, str]] = [  # subclasses come before their bases
     (dt.date, "date"),
     ((complex, np.complexfloating), "other"),
     (numbers.Number, "number"),
+    (Hashable, "object"),
 ]
 _FIRST_ROWS = 64
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -34,8 +35,8 @@ _MICROSECOND = dt.timedelta(microseconds=1)
 class Source:
     """A column.
 
-    `kind` is a `Column`'s kind, "text", or "empty" where there is neither a type nor a value.
-    `title` names the column in messages.
+    `kind` is a `Column`'s kind, "text", "object" for values such as intervals that can only be
+    levels, or "empty" where there is neither a type nor a value. `title` names it in messages.
     """
 
     title: str
@@ -113,6 +114,11 @@ class ObjectSource(Source):
         return kinds
 
     def numbers(self) -> np.ndarray:
+        if self.kind == "object":
+            raise TypeError(
+                f"{self.title} holds values of type {type(self.values[self.filled][0]).__name__}. "
+                "Convert them to numbers or dates, drop the column, or declare it categorical."
+            )
         result = np.full(len(self.values), np.nan)
         if self.kind != "empty":
             try:

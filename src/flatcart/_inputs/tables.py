@@ -28,13 +28,15 @@ def open_table(X: Any) -> Table:
         )
     if isinstance(X, Mapping):
         return _from_mapping(X)
-    if isinstance(X, (list, tuple)) and X and isinstance(X[0], Mapping):
+    if isinstance(X, (list, tuple)) and X and is_record(X[0]):
         return _from_records(X)
     if not isinstance(X, NOT_FRAMES) and (table := open_frame(X)) is not None:
         return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         return _from_mapping({name: X[name] for name in X.dtype.names})
     array = as_array(X, "X")
+    if array.ndim == 0 and array.dtype.kind in "OU":
+        raise TypeError(f"X must be an array, a table or a list of rows, not {type(X).__name__}.")
     check_two_dimensional(array.shape)
     return Table(
         (array.shape[0], array.shape[1]),
@@ -61,9 +63,18 @@ def open_frame(X: Any) -> Table | None:
     )
 
 
-def _from_records(records: Sequence[Any]) -> Table:
-    if not all(isinstance(record, Mapping) for record in records):
-        raise ValueError("X mixes dicts with other rows.")
+def is_record(row: Any) -> bool:
+    """Whether the row names its cells: a dict, or a pandas Series taken from a named frame."""
+    if isinstance(row, Mapping):
+        return True
+    is_series = hasattr(row, "keys") and getattr(row, "ndim", None) == 1
+    return is_series and any(isinstance(key, str) for key in row.index)
+
+
+def _from_records(rows: Sequence[Any]) -> Table:
+    if not all(map(is_record, rows)):
+        raise ValueError("X mixes rows that name their cells, such as dicts, with other rows.")
+    records = [row if isinstance(row, Mapping) else dict(row.items()) for row in rows]
     keys = list(dict.fromkeys(key for record in records for key in record))
     return _from_cells(keys, len(records), lambda key: [record.get(key) for record in records])
 
@@ -103,7 +114,8 @@ def open_column(values: Any, title: str) -> Source:
 
 
 def _is_column(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, (str, bytes, Mapping))
+    sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return sized and not isinstance(value, (str, bytes, Mapping))
 
 
 def _names(keys: Sequence[Any]) -> tuple[str, ...] | None:

@@ -41,6 +41,16 @@ def open_outputs(y: Any, n_rows: int) -> Outputs:
     return _array_outputs(as_array(y, "y"), n_rows)
 
 
+def match_outputs(outputs: Outputs, names: tuple[str, ...] | None) -> Outputs:
+    """`outputs` in the order of `names`, where it has just those names."""
+    columns, given = outputs
+    if not given or not names or given == names or set(given) != set(names):
+        return outputs
+    order = list(map(given.index, names))
+    by_name = [columns[k] for k in order] if isinstance(columns, list) else columns[:, order]
+    return Outputs(by_name, names)
+
+
 def _array_outputs(array: np.ndarray, n_rows: int, names: tuple[str, ...] | None = None) -> Outputs:
     if array.ndim == 1:
         array = array[:, None]
@@ -131,6 +141,21 @@ def encode_labels(outputs: Outputs, classes: list[np.ndarray]) -> np.ndarray:
             )
         translate(codes[:, output], table, result[:, output])
     return result
+
+
+def with_one_dtype(classes: list[np.ndarray]) -> list[np.ndarray]:
+    """Each output's labels in a form that one array can hold without changing their values."""
+    kinds = {labels.dtype.kind for labels in classes}
+    if len(kinds) == 1:
+        return classes
+    if kinds <= set("iuf") and all(abs(labels.astype(float)).max() < 2**53 for labels in classes):
+        return classes
+    return [np.fromiter(python_values(labels), object) for labels in classes]
+
+
+def python_values(array: np.ndarray) -> list[Any]:
+    """As `tolist`, which would turn dates in nanoseconds into integers."""
+    return list(array) if array.dtype.kind in "mM" else array.tolist()
 
 
 def _is_text(labels: np.ndarray) -> bool:

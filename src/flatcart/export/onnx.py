@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart import __version__
-from flatcart._engine.problem import LEAF, SparseRows
+from flatcart._engine.problem import LEAF
+from flatcart._inputs.matrices import dense
 from flatcart._optional import require
 from flatcart.export.arguments import fitted_tree
 from flatcart.export.numerals import microseconds
@@ -30,7 +31,7 @@ def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
     A model of plain numbers has one input, `X`, of shape (rows, features). Any other has an input
     of shape (rows,) for each column, under the column's name: strings for text levels, and
     otherwise doubles with NaN for missing, where dates and durations count in microseconds.
-    `flatcart.export.onnx_inputs` builds them from a table.
+    `onnx_inputs` builds them from a table.
 
     The outputs are `prediction`, a classifier's `probabilities`, and `leaf`. A classifier with
     several outputs has `prediction_0`, `probabilities_0` and so on.
@@ -80,10 +81,7 @@ def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.
     """
     fitted_tree(model)
     schema, number_type = model.schema_, _number_type(dtype)
-    matrix = model._encode(X)
-    if isinstance(matrix, SparseRows):
-        sparse = require("scipy.sparse", "sparse")
-        matrix = sparse.csr_array(matrix[:3], shape=matrix.shape).toarray()
+    matrix = dense(model._encode(X))
     names = _input_names(schema, model_outputs(model))
     if not schema.encoded:
         return {names[0]: np.ascontiguousarray(matrix, number_type)}

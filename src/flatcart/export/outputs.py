@@ -30,10 +30,9 @@ def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -
     names = model.schema_.output_names or (
         ["y"] if count == 1 else [f"y[{index}]" for index in range(count)]
     )
-    if not hasattr(model, "classes_"):
+    if (classes := model._class_lists()) is None:
         return [Output(name, value[:, index], None) for index, name in enumerate(names)]
 
-    classes = [model.classes_] if count == 1 else model.classes_
     if class_names is not None and not isinstance(class_names, bool | np.bool_):
         given = (
             [class_names] if count == 1 else listed("class_names", class_names, count, "outputs")
@@ -58,11 +57,6 @@ def choose_output(outputs: list[Output], output: int | str | None) -> Output:
     if isinstance(output, int | np.integer) and 0 <= output < len(outputs):
         return outputs[output]
     raise ValueError(f"output must be one of {names} or its position, got {output!r}.")
-
-
-def python_values(array: np.ndarray) -> list[Any]:
-    """As `tolist`, which would turn dates in nanoseconds into integers."""
-    return list(array) if array.dtype.kind in "mM" else array.tolist()
 
 
 def by_output(outputs: list[Output], columns: list[list[Any]]) -> list[Any]:

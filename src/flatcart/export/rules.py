@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._engine.problem import SparseRows
+from flatcart._inputs.matrices import dense
+from flatcart._inputs.tables import is_record
+from flatcart._inputs.targets import python_values
 from flatcart.export.conditions import Condition
 from flatcart.export.numerals import compact, counted, percent
-from flatcart.export.outputs import Output, by_output, model_outputs, python_values
+from flatcart.export.outputs import Output, by_output, model_outputs
 from flatcart.export.text import escaped
 from flatcart.export.variables import Variables, Wording
 from flatcart.export.walk import Step, walk
@@ -111,17 +113,13 @@ def explain(
     Explanation
     """
     variables = Variables(model, feature_names)
-    encoded = model._encode(_as_table(row, model.schema_.names))
+    encoded = model._encode(_as_table(row))
     if encoded.shape[0] != 1:
         raise ValueError(f"explain takes one row, got {encoded.shape[0]}.")
     leaf = int(variables.tree.apply(encoded)[0])
     (rule,) = _rules(variables, model_outputs(model, class_names), walk(variables, towards=leaf))
 
-    if isinstance(encoded, SparseRows):
-        numbers = np.zeros(encoded.shape[1])
-        numbers[encoded.indices] = encoded.data
-    else:
-        numbers = encoded[0]
+    numbers = dense(encoded)[0]
     values = []
     for variable, *_ in rule.conditions:
         number = float(str(numbers[variable.feature] + 0))  # a float32 0.1 reads as 0.1
@@ -133,7 +131,7 @@ def explain(
     return Explanation(*rule, tuple(values))
 
 
-def _as_table(row: Any, names: tuple[str, ...] | None) -> Any:
+def _as_table(row: Any) -> Any:
     """A row in any usual form, as input that `predict` takes."""
     if isinstance(row, list | tuple):
         flat = not any(isinstance(cell, list | tuple | np.ndarray) for cell in row)
@@ -143,12 +141,9 @@ def _as_table(row: Any, names: tuple[str, ...] | None) -> Any:
         return row
     if hasattr(row, "tocsr"):
         return row.reshape(1, -1)
-    if names is None:
-        return [list(row)]
-    labels = row.keys() if hasattr(row, "keys") else getattr(row, "_fields", ())
-    if any(isinstance(label, str) for label in labels):  # a pandas Series or a named tuple
-        return dict(zip(labels, row, strict=True))
-    return dict(zip(names, row, strict=True)) if len(row) == len(names) else [list(row)]
+    if hasattr(row, "_asdict"):
+        row = row._asdict()
+    return [row if is_record(row) else list(row)]
 
 
 def _rules(variables: Variables, outputs: list[Output], steps: Iterator[Step]) -> list[Rule]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart._engine.problem import SparseRows
+from flatcart._inputs.matrices import dense
 from flatcart.export.colours import INK, RAMP, class_colours, node_colours
 from flatcart.export.conditions import Condition
 from flatcart.export.outputs import Output, choose_output, model_outputs
@@ -61,9 +61,7 @@ def plot_decision_boundary(
     outputs = model_outputs(model)
     target = choose_output(outputs, output)
     position = [candidate is target for candidate in outputs].index(True)
-    matrix = model._encode(X)
-    if isinstance(matrix, SparseRows):
-        matrix = X.toarray()
+    matrix = dense(model._encode(X))
     shades = None if y is None else _read_targets(y, len(matrix), target, position, len(outputs))
     names = model_outputs(model, class_names)[position].class_texts()
 
