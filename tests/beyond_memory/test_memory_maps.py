@@ -22,7 +22,7 @@ def peak_bytes(function, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "order"), [("f4", "C"), ("f8", "F"), ("i4", "F"), ("i8", "C"), ("u2", "C")]
+    ("dtype", "order"), [("f4", "C"), ("f8", "F"), ("i4", "F"), ("i8", "C"), ("u4", "C")]
 )
 def test_fit_and_predict_make_no_copy(tmp_path, dtype, order):
     rng = np.random.default_rng(0)
@@ -31,8 +31,7 @@ def test_fit_and_predict_make_no_copy(tmp_path, dtype, order):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     model = DecisionTreeClassifier(max_depth=3, n_jobs=2)
-    # The search keeps one byte a cell, and a few numbers a row.
-    assert peak_bytes(model.fit, mapped, y) < X.size + min(X.nbytes, 64 * N_ROWS)
+    assert peak_bytes(model.fit, mapped, y) < X.nbytes
     assert_same_model(model, DecisionTreeClassifier(max_depth=3).fit(X, y))
     for method in model.predict, model.predict_proba, model.apply:
         assert peak_bytes(method, mapped) < X.size

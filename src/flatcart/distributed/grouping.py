@@ -5,11 +5,8 @@ with the most rows. So blocks are as few, and workers as even, as memory and thr
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
-
-from flatcart._engine.bounded.shard import run_starts
 
 
 def group_partitions(
@@ -26,7 +23,7 @@ def group_partitions(
         sizes = np.array([lengths[part] for part in parts])
         n_blocks = own_threads * math.ceil(sizes.sum() / max(most_rows, 1) / own_threads)
         turns = (sizes.cumsum() - sizes / 2) * n_blocks // sizes.sum()
-        groups += [parts[begin:end] for begin, end in pairwise(run_starts(turns))]
+        groups += [np.compress(turns == turn, parts).tolist() for turn in np.unique(turns)]
     return groups
 
 

@@ -10,10 +10,9 @@ from flatcart._engine.bounded.bins import Bins, join_ranges
 from flatcart._engine.bounded.records import Batch, Findings, Rows
 from flatcart._engine.bounded.routing import Children, make_children
 from flatcart._engine.bounded.shard import Shard, encode_rows
-from flatcart._engine.data import Targets, as_matrix
+from flatcart._engine.data import Matrix, as_matrix
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.problem import Dataset
-from flatcart._engine.rules.records import Rules
 from flatcart._engine.rules.summaries import describer
 from flatcart._engine.sorting import make_sorter
 from flatcart._engine.team import Team
@@ -28,17 +27,13 @@ class Block(NamedTuple):
     """What never changes of a block's rows."""
 
     X: np.ndarray
-    targets: Targets
-    codes: np.ndarray
-    order: np.ndarray  # the rows that count
-    bins: Bins  # with the ranges of these rows alone
+    rows: Rows  # at the root, with the ranges of this block alone, and without the address of X
 
 
 class Placement(NamedTuple):
     """Where a block's rows are in the tree. Each routing makes a new one."""
 
-    rules: Rules
-    bins: Bins
+    bins: Bins  # with the ranges of all blocks
     n_rows: int  # of the block, whether they count or not
     order: np.ndarray
     spans: np.ndarray
@@ -58,7 +53,7 @@ class RemoteRows:
         ranges = [task(_get_bins, block) for block in self.blocks]
         self.bins = aligned(workers.add_up(join_ranges, ranges))
         self.placements = workers.keep(
-            [task(_place, block, rules=self.rules, bins=self.bins) for block in self.blocks]
+            [task(_place, block, bins=self.bins) for block in self.blocks]
         )
         self.homes = workers.homes(self.placements)
 
@@ -96,11 +91,11 @@ def _open(block: Block | Shelved) -> Block:
 
 def open_shard(block: Block, placement: Placement) -> Shard:
     """On one thread, since Dask runs a task on each."""
-    (X, targets, codes, order, _), placement = _open(block), aligned(placement)
-    if len(order) != len(placement.order) or len(X) != placement.n_rows:
+    (X, rows), placement = _open(block), aligned(placement)
+    if len(rows.order) != len(placement.order) or len(X) != placement.n_rows:
         raise RuntimeError("A partition of X was computed again, and came out different.")
-    rules, bins = placement.rules, placement.bins
-    rows = Rows(rules, bins, as_matrix(X), targets, codes, placement.order, placement.spans)
+    bins, _, order, spans, _ = placement
+    rows = rows._replace(X=as_matrix(X), bins=bins, order=order, spans=spans)
     return Shard(X, rows, Team(1))
 
 
@@ -109,7 +104,7 @@ def _encode(data: Dataset, units: Units, bins: Bins, shelves: bool) -> Block | S
     X, order = np.asarray(data.X), weighted_rows(data, measure(data))
     with Team(1) as team:
         rows = encode_rows(units.rules, X, units.targets(data), order, aligned(bins), team)
-    block = Block(X, rows.targets, rows.codes, order, rows.bins)
+    block = Block(X, rows._replace(X=Matrix()))
     if not shelves:
         return block
     (shelved := Shelved(block)).open()
@@ -117,16 +112,16 @@ def _encode(data: Dataset, units: Units, bins: Bins, shelves: bool) -> Block | S
 
 
 def _get_bins(block: Block) -> Bins:
-    return Bins(*map(np.array, _open(block).bins))
+    return Bins(*map(np.array, _open(block).rows.bins))
 
 
-def _place(block: Block, rules: Rules, bins: Bins) -> Placement:
-    block, root = _open(block), make_children(rules, 1)
-    root.losses[0, 0] = describer(rules)(
-        aligned(rules), block.targets, block.order, root.summaries[0, 0], make_sorter(0)
+def _place(block: Block, bins: Bins) -> Placement:
+    X, rows = _open(block)
+    root = make_children(rows.rules, 1)
+    root.losses[0, 0] = describer(rows.rules)(
+        rows.rules, rows.targets, rows.order, root.summaries[0, 0], make_sorter(0)
     )
-    spans = np.array([[0, len(block.order)]])
-    return Placement(rules, bins, len(block.X), block.order.copy(), spans, root)
+    return Placement(bins, len(X), rows.order.copy(), rows.spans.copy(), root)
 
 
 def _summed(batch: Batch) -> np.ndarray:
