@@ -20,7 +20,8 @@ from flatcart._engine.team import Team
 from flatcart._engine.units import Units, measure, weighted_rows
 
 _FEW_CELLS = 20_000  # are done sooner than a thread is started
-_ROUND_CELLS = 500_000
+_ROUND_CELLS = 500_000  # see `Budget`
+_TRANSPOSED_CELLS = 1 << 26  # up to here, a second copy of the codes is worth its memory
 
 
 def grow(
@@ -71,7 +72,11 @@ def grow_branch(
         return grow_seeds(source, [site], [rows], leaders, team, progress.finished_rows)[site.node]
 
     bins = make_bins(X[rows[sample_rows(len(rows))]], rules.n_levels, rules.width)
-    shard = Shard(X, encode_rows(rules, X, source.targets, rows, bins, team), team)
+    shard = Shard(
+        X,
+        encode_rows(rules, X, source.targets, rows, bins, team, X.size <= _TRANSPOSED_CELLS),
+        team,
+    )
     budget = budget or Budget(least_large_rows(rules, len(bins.lows)), round_cells=_ROUND_CELLS)
     frontier = Frontier(rules, shard.rows.bins, shard, team, budget, even_weights, leaders)
     sites, summary = np.array([(0, *site[1:])], Site.dtype), np.zeros(rules.width + rules.n_columns)

@@ -39,7 +39,7 @@ class Bins(NamedTuple):
 
 def sample_rows(n_rows: int) -> np.ndarray:
     """Rows spread over the table, in no rhythm that its own could match."""
-    size = min(n_rows, max(2048, min(n_rows // 64, 32768)))
+    size = min(n_rows, max(2048, min(n_rows // 128, 32768)))
     steps = np.arange(size)
     return ((steps + steps * 0.6180339887498949 % 1.0) * (n_rows / size)).astype(np.int64)
 
@@ -150,12 +150,20 @@ def _encode_tile(
             code += count_less(edges, code, value)
             lows[code], highs[code] = smaller(value, lows[code]), larger(value, highs[code])
             code = code if value == value else missing
-        codes[i, feature] = code
+        codes[i, feature] = cells[i] = code
 
 
 @kernel
-def encode(claims: Ints, X: Matrix, bins: Bins, codes: Bytes2, values: Floats, places: Ints) -> int:
-    """Fill `codes`, and widen the bins' ranges to the values seen. The scratch holds a `TILE`."""
+def encode(
+    claims: Ints,
+    X: Matrix,
+    bins: Bins,
+    codes: Bytes2,
+    columns: Bytes2,
+    values: Floats,
+    places: Ints,
+) -> int:
+    """Fill `codes` and `columns`, and widen the bins' ranges. The scratch holds a `TILE`."""
     while True:
         first = fetch_add(claims, TILE)
         if first >= len(codes):
@@ -163,3 +171,7 @@ def encode(claims: Ints, X: Matrix, bins: Bins, codes: Bytes2, values: Floats, p
         tile = codes[first : smaller(first + TILE, len(codes))]
         for feature in range(len(bins.edges)):
             _encode_tile(X, bins, feature, first, tile, values, places)
+            if len(columns):
+                column = columns[feature][first:]
+                for i in range(len(tile)):
+                    column[i] = places[i]

@@ -2,7 +2,7 @@
 
 from flatcart._engine.bounded.bins import is_wide, wide_code
 from flatcart._engine.bounded.records import Plans, Rows
-from flatcart._engine.data import weight_of
+from flatcart._engine.data import Targets, weight_of
 from flatcart._engine.jit.intrinsics import address_in, clear, fetch_add, prefetch, smaller
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.vectors import plus_quad, store_quad
@@ -14,9 +14,7 @@ AHEAD = 24  # rows
 
 
 @inlined
-def prefetch_row(rows: Rows, row: int, feature: int) -> None:
-    prefetch(address_in(rows.codes, row) + feature)
-    targets = rows.targets
+def prefetch_targets(targets: Targets, row: int) -> None:
     prefetch(address_in(targets.y, row) if len(targets.y) else address_in(targets.labels, row))
     if len(targets.weight):
         prefetch(address_in(targets.weight, row))
@@ -29,7 +27,8 @@ def _sum_quads(
     targets, offsets, centre = rows.targets, rows.bins.offsets[first:last], frame[4]
     for i in range(len(order)):
         ahead = order[smaller(i + AHEAD, len(order) - 1)]
-        prefetch_row(rows, ahead, first)
+        prefetch_targets(targets, ahead)
+        prefetch(address_in(rows.codes, ahead) + first)
         prefetch(address_in(rows.codes, ahead) + last - 1)
         codes, added = rows.codes[order[i]][first:], quad_of(targets, order[i], centre)
         for feature in range(len(offsets)):
@@ -45,7 +44,9 @@ def _sum_any(
     one_class = rules.classifies and rules.n_outputs == 1
     wide = is_wide(rows.bins, first)
     for i in range(len(order)):
-        prefetch_row(rows, order[smaller(i + AHEAD, len(order) - 1)], first)
+        ahead = order[smaller(i + AHEAD, len(order) - 1)]
+        prefetch_targets(targets, ahead)
+        prefetch(address_in(rows.codes, ahead) + first)
         row = order[i]
         codes = rows.codes[row]
         if wide:

@@ -1,7 +1,7 @@
 """Looking into windows: one pass over a node's rows fetches their cells or refines them."""
 
-from flatcart._engine.bounded.histograms import AHEAD
-from flatcart._engine.bounded.records import FINER, Findings, Rows, Windows
+from flatcart._engine.bounded.histograms import AHEAD, prefetch_targets
+from flatcart._engine.bounded.records import FINER, Findings, Rows, Windows, column_of
 from flatcart._engine.data import cell_address, dense_cell
 from flatcart._engine.jit.intrinsics import (
     address_in,
@@ -49,9 +49,7 @@ def _take_hits(
         if i + AHEAD < len(hits):
             row = hits[i + AHEAD] & LOW_HALF
             prefetch(cell_address(rows.X, row, windows[hits[i + AHEAD] >> 32].feature))
-            prefetch(
-                address_in(targets.y, row) if len(targets.y) else address_in(targets.labels, row)
-            )
+            prefetch_targets(targets, row)
         if i < 0:
             continue
         row, at = hits[i] & LOW_HALF, hits[i] >> 32
@@ -83,6 +81,19 @@ def _take_hits(
 
 
 @kernel
+def share_windows(windows: Windows, features_a_share: int, starts: Ints) -> int:
+    """Cut the windows into the runs that `probe` claims, and count those."""
+    n_runs = 0
+    for i in range(len(windows)):
+        window, previous = windows[i], windows[larger(i - 1, 0)]
+        other_share = window.feature // features_a_share != previous.feature // features_a_share
+        starts[n_runs] = i
+        n_runs += i == 0 or window.site != previous.site or other_share
+    starts[n_runs] = len(windows)
+    return n_runs
+
+
+@kernel
 def probe(
     claims: Ints,
     rows: Rows,
@@ -98,7 +109,7 @@ def probe(
 
     `window_in` has -1 for each bucket, and is left so.
     """
-    codes, offsets = rows.codes, rows.bins.offsets
+    offsets = rows.bins.offsets
     while True:
         item = fetch_add(claims, 1)
         if item >= len(starts) - 1:
@@ -119,12 +130,12 @@ def probe(
             end = smaller(begin + CHUNK, len(order))
             for turn in range(n_features):
                 feature = features[turn]
-                window_of = window_in[offsets[feature] :]
+                window_of, (column, step) = window_in[offsets[feature] :], column_of(rows, feature)
                 for i in range(begin, end):
-                    if turn == 0 and i + 2 * AHEAD < len(order):
-                        prefetch(address_in(codes, order[i + 2 * AHEAD]) + feature)
+                    if step > 1 and turn == 0 and i + 2 * AHEAD < len(order):
+                        prefetch(address_in(column, order[i + 2 * AHEAD] * step))
                     row = order[i]
-                    hits[n_hits] = hit = window_of[codes[row, feature]] << 32 | row
+                    hits[n_hits] = hit = window_of[column[row * step]] << 32 | row
                     n_hits += hit >= 0
                 if n_hits >= CHUNK or (end == len(order) and turn == n_features - 1):
                     _take_hits(rows, windows, first, hits[:n_hits], frame, found)

@@ -6,8 +6,10 @@ import numpy as np
 
 from flatcart._engine.bounded.bins import Bins
 from flatcart._engine.data import Matrix, Targets
+from flatcart._engine.jit.intrinsics import flatten
+from flatcart._engine.jit.kernels import inlined
 from flatcart._engine.jit.structs import Record, struct
-from flatcart._engine.jit.views import Bytes2, Floats, Floats2, Floats3, Indices, Ints, Ints2
+from flatcart._engine.jit.views import Bytes, Bytes2, Floats, Floats2, Floats3, Indices, Ints, Ints2
 from flatcart._engine.rules.records import Cuts2, Rules, Sites
 
 FINER = 32  # bins that a window is refined into
@@ -102,3 +104,13 @@ class Rows(NamedTuple):
     codes: Bytes2
     order: Indices
     spans: Ints2
+    # The codes again, transposed; empty where memory is dearer than time.
+    columns: Bytes2 = np.empty((0, 0), np.uint8)
+
+
+@inlined
+def column_of(rows: Rows, feature: int) -> tuple[Bytes, int]:
+    """One feature's codes, and the step from row to row."""
+    if len(rows.columns):
+        return rows.columns[feature], 1
+    return flatten(rows.codes)[feature:], len(rows.rules.n_levels)

@@ -6,10 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from flatcart._engine.bounded.bins import is_wide, wide_code
-from flatcart._engine.bounded.histograms import AHEAD, prefetch_row
-from flatcart._engine.bounded.records import Rows, Split, Splits
+from flatcart._engine.bounded.histograms import AHEAD, prefetch_targets
+from flatcart._engine.bounded.records import Rows, Split, Splits, column_of
 from flatcart._engine.data import cell_address, dense_cell
-from flatcart._engine.jit.intrinsics import call, clear, copy, fetch_add, larger, prefetch, smaller
+from flatcart._engine.jit.intrinsics import (
+    address_in,
+    call,
+    clear,
+    copy,
+    fetch_add,
+    larger,
+    prefetch,
+    smaller,
+)
 from flatcart._engine.jit.kernels import inlined, kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes, Floats2, Floats3, Indices, Indices2, Ints, Ints2
@@ -34,6 +43,20 @@ def make_children(rules: Rules, n: int) -> Children:
     nearest = np.empty((n, 2))
     nearest[:] = -np.inf, np.inf
     return Children(np.zeros((n, 2, rules.width + rules.n_columns)), np.zeros((n, 2)), nearest)
+
+
+@kernel
+def cut_pieces(rows: Rows, splits: Splits, starts: Ints, pieces: Ints2) -> int:
+    """Cut each split's rows into pieces, which begin at its `starts`. Returns the rows in all."""
+    n_pieces = n_rows = starts[0] = 0
+    for owner in range(len(splits)):
+        begin, end = rows.spans[splits[owner].node, 0], rows.spans[splits[owner].node, 1]
+        for first in range(begin, end, PIECE):
+            piece = pieces[n_pieces]
+            piece[0], piece[1], piece[2] = owner, first, smaller(first + PIECE, end)
+            n_pieces += 1
+        starts[owner + 1], n_rows = n_pieces, n_rows + end - begin
+    return n_rows
 
 
 @inlined
@@ -63,7 +86,7 @@ def route(
     spare: Indices2,
 ) -> int:
     """Partition and describe each piece: a split's position, and a range of its rows."""
-    codes, right, sides, unread = rows.codes, spare[0], spare[1], spare[2]
+    right, sides, unread = spare[0], spare[1], spare[2]
     while True:
         item = fetch_add(claims, 1)
         if item >= len(pieces):
@@ -75,9 +98,12 @@ def route(
             for i in range(len(order)):
                 sides[i] = ways[wide_code(rows.bins, rows.X, order[i], feature)]
         else:
+            column, step = column_of(rows, feature)
             for i in range(len(order)):
-                prefetch_row(rows, order[smaller(i + 2 * AHEAD, len(order) - 1)], feature)
-                sides[i] = way = ways[codes[order[i], feature]]
+                ahead = order[smaller(i + 2 * AHEAD, len(order) - 1)]
+                prefetch(address_in(column, ahead * step))
+                prefetch_targets(rows.targets, ahead)
+                sides[i] = way = ways[column[order[i] * step]]
                 unread[n_unread] = i
                 n_unread += way >> 1
         for turn in range(n_unread):

@@ -6,11 +6,12 @@ import numpy as np
 
 from flatcart._engine.bounded.bins import MOST_BINS, TILE, Bins, encode, join_ranges
 from flatcart._engine.bounded.histograms import sum_histograms
-from flatcart._engine.bounded.probing import CHUNK, probe
+from flatcart._engine.bounded.probing import CHUNK, probe, share_windows
 from flatcart._engine.bounded.records import FINER, Batch, Findings, Rows
 from flatcart._engine.bounded.routing import (
     PIECE,
     Children,
+    cut_pieces,
     make_children,
     merge_children,
     route,
@@ -28,13 +29,6 @@ _CACHED_FLOATS = 1 << 15  # of a histogram, filled in one pass over the rows
 _NO_SORTER = make_sorter(0)
 
 
-def run_starts(*keys: np.ndarray) -> np.ndarray:
-    """Where any of the keys changes, with 0 before and their length after."""
-    changes = np.ones(len(keys[0]) + 1, bool)
-    changes[1:-1] = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-    return changes.nonzero()[0]
-
-
 def make_findings(rules: Rules, targets: Targets, windows: np.ndarray) -> Findings:
     refines = windows["refines"]
     n_cells, n_refined = int(windows["count"][~refines].sum()), np.count_nonzero(refines)
@@ -49,18 +43,25 @@ def make_findings(rules: Rules, targets: Targets, windows: np.ndarray) -> Findin
 
 
 def encode_rows(
-    rules: Rules, X: np.ndarray, targets: Targets, order: np.ndarray, bins: Bins, team: Team
+    rules: Rules,
+    X: np.ndarray,
+    targets: Targets,
+    order: np.ndarray,
+    bins: Bins,
+    team: Team,
+    transposes: bool = False,
 ) -> Rows:
     """The rows in `order` as one node. The ranges of their bins are those of this X alone."""
     matrix, codes = as_matrix(X), np.empty(X.shape, np.uint8)
+    columns = np.empty((X.shape[1] * transposes, len(X)), np.uint8)
 
     def encode_some(_: int, claims: np.ndarray) -> Bins:
         own = bins._replace(lows=bins.lows.copy(), highs=bins.highs.copy())
-        encode(claims, matrix, own, codes, np.empty(TILE), np.empty(TILE, np.int64))
+        encode(claims, matrix, own, codes, columns, np.empty(TILE), np.empty(TILE, np.int64))
         return own
 
     bins = join_ranges(team.share(encode_some, 2 * X.size))
-    return Rows(rules, bins, matrix, targets, codes, order, np.array([[0, len(order)]]))
+    return Rows(rules, bins, matrix, targets, codes, order, np.array([[0, len(order)]]), columns)
 
 
 class Shard:
@@ -112,11 +113,11 @@ class Shard:
         return histograms
 
     def probe(self, batch: Batch, windows: np.ndarray) -> Findings:
-        rows, sites = self.rows, windows["site"]
-        starts = run_starts(sites)
-        if len(starts) <= 2 * self.team.size:  # too few sites to go round
-            shares = windows["feature"] * (2 * self.team.size) // self.X.shape[1]
-            starts = run_starts(sites, shares)
+        rows, n_shares = self.rows, 2 * self.team.size
+        if len(batch.sites) >= n_shares:  # enough to go round
+            n_shares = 1
+        starts = np.empty(len(windows) + 1, np.int64)
+        starts = starts[: 1 + share_windows(windows, -(-self.X.shape[1] // n_shares), starts)]
         found, nodes = make_findings(rows.rules, rows.targets, windows), batch.sites["node"].copy()
 
         def probe_some(_: int, claims: np.ndarray) -> None:
@@ -124,34 +125,28 @@ class Shard:
             hits = np.empty(2 * CHUNK + self.X.shape[1], np.int64)
             probe(claims, self.rows, nodes, batch.frames, starts, windows, found, window_in, hits)
 
-        passed = batch.sites["count"][sites[starts[:-1]]].sum()
-        self.team.share(probe_some, (len(starts) > 2) * (2 * passed + 10 * windows["count"].sum()))
+        self.team.share(probe_some, (len(starts) > 2) * 4 * int(batch.sites["count"].sum()))
         return found
 
     def route(self, splits: np.ndarray, levels: np.ndarray) -> Children:
         self.rows = rows = self.rows._replace(
             spans=with_room(self.rows.spans, splits["left"][-1] + 2)
         )
-        begins, ends = rows.spans[splits["node"]].T
-        starts = np.zeros(len(splits) + 1, np.int64)
-        np.cumsum(-((begins - ends) // PIECE), out=starts[1:])
-        owners = np.repeat(np.arange(len(splits)), starts[1:] - starts[:-1])
-        pieces = np.empty((len(owners), 3), np.int64)
-        pieces[:, 0] = owners
-        pieces[:, 1] = begins[owners] + PIECE * (np.arange(len(owners)) - starts[owners])
-        pieces[:, 2] = np.minimum(pieces[:, 1] + PIECE, ends[owners])
+        starts = np.empty(len(splits) + 1, np.int64)
+        pieces = np.empty((len(splits) + len(rows.order) // PIECE, 3), np.int64)
+        n_rows = cut_pieces(rows, splits, starts, pieces)
+        pieces = pieces[: starts[-1]]
         parts, describe = make_children(rows.rules, len(pieces)), address_of(describer(rows.rules))
 
         def route_some(_: int, claims: np.ndarray) -> None:
             scratch = np.empty(len(rows.bins.lows), np.uint8), np.empty((3, PIECE), np.int32)
             route(claims, self.rows, splits, levels, pieces, parts, describe, _NO_SORTER, *scratch)
 
-        n_rows = int((ends - begins).sum())
         self.team.share(route_some, 4 * n_rows)
         self.team.share(
             lambda _, claims: stitch(claims, rows, splits, starts, pieces, parts, self._spare),
             n_rows // 8,
         )
         children = make_children(rows.rules, len(splits))
-        merge_children(rows.rules, parts, owners, children)
+        merge_children(rows.rules, parts, pieces[:, 0].copy(), children)
         return children

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from flatcart._engine.jit.views import WORD, check_index, take_apart
+from flatcart._engine.jit.views import WORD, check_index, put_together, take_apart
 
 intrinsic: Any = extending.intrinsic  # callers do not pass the first argument, `typing`
 INT32 = ir.IntType(32)
@@ -59,6 +59,17 @@ def copy(typing: Any, target: Any, source: Any) -> Any:
         cgutils.raw_memmove(builder, to, data, _byte_count(context, builder, source, shape), 1)
 
     return (types.none(target, source), lower) if target == source else None
+
+
+@intrinsic
+def flatten(typing: Any, view: Any) -> Any:
+    """A view of two dimensions as one of one."""
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        data, shape = take_apart(context, builder, view, args[0])
+        return put_together(context, builder, sig.return_type, data, [builder.mul(*shape)])
+
+    return view.indexed(1)(view), lower
 
 
 @intrinsic

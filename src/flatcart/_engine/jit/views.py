@@ -48,7 +48,7 @@ class _ViewModel(models.StructModel):
         super().__init__(manager, view, [("data", types.voidptr), *extents])
 
 
-def _join(context: Any, builder: Any, view: View, data: Any, shape: list[Any]) -> Any:
+def put_together(context: Any, builder: Any, view: View, data: Any, shape: list[Any]) -> Any:
     parts = [builder.bitcast(data, cgutils.voidptr_t), *shape]
     return cgutils.make_anonymous_struct(builder, parts, context.get_value_type(view))
 
@@ -69,7 +69,7 @@ def _unbox_view(view: View, array: Any, c: Any) -> Any:
     extents = c.builder.load(c.builder.gep(fields, [WORD(2)]))
     extents = c.builder.bitcast(extents, WORD.as_pointer())
     shape = [c.builder.load(c.builder.gep(extents, [WORD(axis)])) for axis in range(view.ndim)]
-    return NativeValue(_join(c.context, c.builder, view, data, shape))
+    return NativeValue(put_together(c.context, c.builder, view, data, shape))
 
 
 def _index_type(index: Any) -> Any:
@@ -130,7 +130,7 @@ def _lower_len(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 def _lower_get(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     data, shape = _locate(context, builder, sig, args)
     if shape:
-        return _join(context, builder, sig.return_type, data, shape)
+        return put_together(context, builder, sig.return_type, data, shape)
     return context.unpack_value(builder, sig.return_type, data)
 
 
@@ -142,7 +142,9 @@ def _lower_slice(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     check_index(context, builder, stop, builder.add(extent, WORD(1)))
     check_index(context, builder, span.start, builder.add(stop, WORD(1)))
     data = _advance(builder, data, span.start, inner)
-    return _join(context, builder, sig.args[0], data, [builder.sub(stop, span.start), *inner])
+    return put_together(
+        context, builder, sig.args[0], data, [builder.sub(stop, span.start), *inner]
+    )
 
 
 @lower_builtin(operator.setitem, View, types.Integer, types.Any)
