@@ -6,12 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from flatcart._engine.jit.cache import import_late
 from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, TreeArrays
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._optional import require
 from flatcart._protocol import Bunch, Estimator, not_fitted
+from flatcart.pruning import prune_tree, pruning_path
 from flatcart.schema import Schema
 from flatcart.tree import Tree
 
@@ -28,9 +30,7 @@ def grow_tree(
 ) -> Tree:
     """`grow` stands in for the engine's function where the rows are not in `prepared`."""
     if grow is None:
-        from flatcart._engine import grow as local  # a process that only predicts never needs it
-
-        grow = local.grow
+        grow = import_late("flatcart._engine.grow").grow  # predicting never needs it
     data, settings, schema, _ = prepared
     try:
         if verbose:
@@ -88,8 +88,6 @@ class BaseDecisionTree(Estimator):
         ccp_alpha = parameters.not_negative("ccp_alpha", self.ccp_alpha)
         tree, prepared = self._grow(X, y, sample_weight)
         if ccp_alpha:
-            from flatcart.pruning import prune_tree
-
             tree = prune_tree(tree, ccp_alpha)
         self._set_fitted(tree, prepared.schema, prepared.classes, prepared.settings.max_features)
         return self
@@ -115,8 +113,6 @@ class BaseDecisionTree(Estimator):
             The cost of a leaf. The result is the tree that `fit` gives with this `ccp_alpha`, or
             with the model's own if that is larger.
         """
-        from flatcart.pruning import prune_tree
-
         self._require_fitted()
         ccp_alpha = parameters.not_negative("ccp_alpha", ccp_alpha)
         pruned = copy.copy(self)
@@ -135,8 +131,6 @@ class BaseDecisionTree(Estimator):
             `ccp_alphas`, ascending, at which the tree changes, and `impurities`, the weighted
             impurity of its leaves at each.
         """
-        from flatcart.pruning import pruning_path
-
         tree, _ = self._grow(X, y, sample_weight)
         ccp_alphas, impurities = pruning_path(tree)
         return Bunch(ccp_alphas=ccp_alphas, impurities=impurities)

@@ -1,7 +1,7 @@
 """The threads of one fit. Plain threads over `nogil` kernels are safe under forks and nesting."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,12 +50,18 @@ class Team:
         claims = np.zeros(1, np.int64)
         joins_in = work < _DELAYS_CTRL_C
         n_threads = min(self.size, 1 + int(work // _WORTH_SHARING))
-        others = [
-            self._pool.submit(task, thread, claims) for thread in range(int(joins_in), n_threads)
-        ]
         try:
+            others = [self._start(task, t, claims) for t in range(int(joins_in), n_threads)]
             results = [task(0, claims)] if joins_in else []
             results += [other.result() for other in others if not (joins_in and other.cancel())]
         finally:
             claims[0] = 2**62
         return results
+
+    def _start(self, *call: Any) -> Future[Any]:
+        try:
+            return self._pool.submit(*call)
+        except RuntimeError as error:
+            if "start new thread" not in str(error):
+                raise
+            raise MemoryError("There is no room for another thread. Try n_jobs=1.") from error

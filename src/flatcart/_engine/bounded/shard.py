@@ -85,7 +85,7 @@ class Shard:
             n_groups = n_shares * math.ceil(min(n_passes, n_features / 5) / n_shares)
             wide = np.flatnonzero(np.diff(offsets) > MOST_BINS + 1)
             even = np.arange(n_groups + 1) * n_features // n_groups
-            self._groups[n_shares] = np.unique(np.concatenate([even, wide, wide + 1]))
+            self._groups[n_shares] = np.array(sorted({*even, *wide, *(wide + 1)}))
         return self._groups[n_shares]
 
     def histograms(self, batch: Batch) -> np.ndarray:

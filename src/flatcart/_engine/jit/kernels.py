@@ -4,7 +4,6 @@ Compiled code allocates nothing and returns numbers only: its callers own all me
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from numba import types
@@ -18,6 +17,19 @@ from flatcart._engine.jit.cache import CHECKS_BOUNDS, cached_njit
 from flatcart._engine.jit.structs import check_argument, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Once:
+    """A cached property computed under Numba's lock. Python 3.11's own lock deadlocks with it."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self.compute, self.name = compute, compute.__name__
+
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        with global_compiler_lock:
+            if self.name not in vars(instance):  # another thread may have been quicker
+                vars(instance)[self.name] = self.compute(instance)
+        return vars(instance)[self.name]
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
@@ -37,11 +49,11 @@ class _Helper:
     def __init__(self, function: Any, inline: bool = False) -> None:
         self.function, self.inline = function, inline
 
-    @cached_property
+    @_Once
     def parameters(self) -> dict[str, Any]:
         return {name: numba_type(kind) for name, kind in self.function.__annotations__.items()}
 
-    @cached_property
+    @_Once
     def _numba_type_(self) -> Any:
         """Numba asks for this when it compiles a caller, and holds its lock."""
         *arguments, result = self.parameters.values()
@@ -58,22 +70,17 @@ class _Helper:
 
 
 class _Kernel(_Helper):
-    @cached_property
+    @_Once
     def compiled(self) -> Any:
-        with global_compiler_lock:
-            if "compiled" not in self.__dict__:  # another thread may have been quicker
-                *arguments, result = self.parameters.values()
-                self.dispatcher = cached_njit(self.function, _nrt=False)
-                self.dispatcher.compile(result(*arguments))
-                (self.__dict__["compiled"],) = self.dispatcher.overloads.values()
-        return self.__dict__["compiled"]
+        *arguments, result = self.parameters.values()
+        self.dispatcher = cached_njit(self.function, _nrt=False)
+        self.dispatcher.compile(result(*arguments))
+        (compiled,) = self.dispatcher.overloads.values()
+        return compiled
 
-    @cached_property
+    @_Once
     def address(self) -> int:
-        with global_compiler_lock:
-            return self.compiled.library.get_pointer_to_function(
-                self.compiled.fndesc.llvm_func_name
-            )
+        return self.compiled.library.get_pointer_to_function(self.compiled.fndesc.llvm_func_name)
 
     def __call__(self, *arguments: Any) -> Any:
         if CHECKS_BOUNDS:
