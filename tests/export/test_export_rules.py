@@ -140,3 +140,10 @@ def test_explain_takes_a_row_in_any_form():
         assert explain(named, row).prediction == "b"
     with pytest.raises(ValueError, match="one row, got 2"):
         explain(unnamed, X)
+
+
+def test_explain_takes_rows_however_they_leave_a_frame():
+    frame = pd.DataFrame({"floor area": [0.0, 1.0], "band": pd.cut([5, np.nan], [0, 10])})
+    model = DecisionTreeRegressor().fit(frame, [3, 4])
+    rows = [frame.iloc[0], next(frame.itertuples(index=False)), frame.to_records(index=False)[0]]
+    assert [explain(model, row).prediction for row in rows] == [3, 3, 3]

@@ -133,6 +133,8 @@ def explain(
 
 def _as_table(row: Any) -> Any:
     """A row in any usual form, as input that `predict` takes."""
+    if isinstance(row, np.void):  # of a structured array
+        return np.array([row])
     if isinstance(row, list | tuple):
         flat = not any(isinstance(cell, list | tuple | np.ndarray) for cell in row)
     else:
@@ -141,7 +143,8 @@ def _as_table(row: Any) -> Any:
         return row
     if hasattr(row, "tocsr"):
         return row.reshape(1, -1)
-    if hasattr(row, "_asdict"):
+    # `itertuples` gives a name such as `_1` to a column whose own is no identifier.
+    if hasattr(row, "_asdict") and not any(name.startswith("_") for name in row._fields):
         row = row._asdict()
     return [row if is_record(row) else list(row)]
 
