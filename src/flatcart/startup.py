@@ -1,5 +1,8 @@
 """Compiling ahead of time."""
 
+from flatcart._engine import collapse, predict
+from flatcart._engine.jit.cache import import_late
+
 
 def warmup() -> None:
     """Compile everything that fitting, predicting and pruning can need, and cache it on disk.
@@ -7,9 +10,7 @@ def warmup() -> None:
     Later processes then compile nothing. Call it while building an image, or before a server
     starts its workers. Without it, each part is compiled when a call first needs it.
     """
-    from flatcart._engine import collapse, grow, predict  # noqa: F401 - importing declares the kernels
-    from flatcart._engine.jit.kernels import compile_all
-
-    compile_all()
+    import_late("flatcart._engine.grow")  # which declares the kernels that fit
+    import_late("flatcart._engine.jit.kernels").compile_all()
     predict.compile_all()
     collapse.collapse_kernel()
