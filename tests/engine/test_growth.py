@@ -37,8 +37,10 @@ def test_drawn_splits_are_legal(criterion, draws, seed):
     assert_identical(tree, grow(as_sparse(data), settings))
 
 
-def test_sorting_on_demand_gives_the_presorted_tree():
-    data, settings = regression(900, 40), Settings("squared_error", max_features=3, seed=5)
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_sorting_on_demand_gives_the_presorted_tree(n_threads):
+    data = regression(5000, 40)
+    settings = Settings("squared_error", max_features=3, seed=5, n_threads=n_threads)
     data.X[:, ::2] = data.X[:, ::2].round()
     assert_identical(grow(data, settings), grow(as_sparse(data), settings))
 

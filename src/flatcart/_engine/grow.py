@@ -19,7 +19,7 @@ from flatcart._engine.sorting import make_sorter
 from flatcart._engine.team import Team
 from flatcart._engine.units import Units, measure, weighted_rows
 
-_FEW_CELLS = 20_000  # are done sooner than a thread is started
+_FEW_CELLS = 50_000  # are done sooner than a thread is started
 _ROUND_CELLS = 500_000  # see `Budget`
 _TRANSPOSED_CELLS = 1 << 26  # up to here, a second copy of the codes is worth its memory
 
@@ -115,7 +115,7 @@ def _suits_bounds(source: Source, n_rows: int) -> bool:
 def _refuse_unread_infinity(source: Source) -> None:
     """Presorting finds infinite values, but a node that keeps no lines may not read them all."""
     X = source.X
-    if isinstance(X, np.ndarray) and len(X) > source.most_listed_rows() and X.dtype.kind == "f":
+    if isinstance(X, np.ndarray) and len(X) > source.listed_rows()[1] and X.dtype.kind == "f":
         step = 1 + (1 << 18) // X.shape[1]
         for begin in range(0, len(X), step):
             infinite = np.isinf(X[begin : begin + step])

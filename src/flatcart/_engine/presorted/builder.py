@@ -132,10 +132,13 @@ def build(work: Workspace, allowance: int) -> int:
         site, state.first_row = work.sites[top], spans[top, FIRST_ROW]
         if allowance <= 0 or work.stop[0]:
             return PAUSED
-        if spans[top, END] == UNLISTED and site.count <= work.most_listed_rows:
+        if (
+            spans[top, END] == UNLISTED
+            and work.least_listed_rows <= site.count <= work.most_listed_rows
+        ):
             # No node below it on the stack has lines, so its own can start at 0.
             rows = rows_in_hand(work, site.count)
-            spans[top, END] = end = int(call(work.plugs.list_dense, work, rows, work.deck, 0))
+            spans[top, END] = end = int(call(work.plugs.list_features, work, rows, work.deck, 0))
             if end < 0:
                 return end
             work.lines[end] = LAST_HEADER

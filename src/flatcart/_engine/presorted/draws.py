@@ -24,7 +24,7 @@ from flatcart._engine.sorting import LOW_HALF
 @inlined
 def _list_feature(work: Workspace, site: Site, feature: Indices, start: int) -> int:
     rows = rows_in_hand(work, site.count)
-    end = larger(int(call(work.plugs.list_dense, work, rows, feature, start)), start)
+    end = larger(int(call(work.plugs.list_features, work, rows, feature, start)), start)
     work.lines[end] = LAST_HEADER
     return end
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flatcart._engine.branches import Branch
-from flatcart._engine.data import NO_FLOATS, NO_INDICES, Targets, as_matrix
+from flatcart._engine.data import NO_FLOATS, NO_INDICES, NO_INTS, Targets, as_matrix
 from flatcart._engine.memory import aligned_empty, with_room
 from flatcart._engine.presorted.builder import (
     FINISHED,
@@ -16,10 +16,10 @@ from flatcart._engine.presorted.builder import (
     build,
 )
 from flatcart._engine.presorted.lines import LAST_HEADER
-from flatcart._engine.presorted.listing import list_dense, list_sparse
+from flatcart._engine.presorted.listing import list_dense, transpose
 from flatcart._engine.presorted.medians import BY_RANK
 from flatcart._engine.presorted.plugs import choose_plugs
-from flatcart._engine.presorted.workspace import END, UNLISTED, State, Tallies, Workspace
+from flatcart._engine.presorted.workspace import END, UNLISTED, Columns, State, Tallies, Workspace
 from flatcart._engine.problem import InfiniteValueError, SparseRows
 from flatcart._engine.rules.levels import make_levels
 from flatcart._engine.rules.records import ABSOLUTE_ERROR, ENTROPY, Cut, Node, Rules, Seed, Site
@@ -28,6 +28,7 @@ from flatcart._engine.team import Team
 
 _FIRST_VALUES = 1 << 22  # room for nodes starts at no more floats than this, and doubles
 _LISTED_CELLS = 1 << 25  # of one subtree, at up to 16 bytes each
+_NO_COLUMNS = Columns(NO_INTS, NO_INDICES, NO_FLOATS)
 _NO_STOP = np.zeros(1, np.uint8)
 _NO_LEVELS = make_levels(0, 4, 1)  # never written
 
@@ -40,12 +41,14 @@ class Source(NamedTuple):
     targets: Targets
     most_levels: int
 
-    def most_listed_rows(self) -> int:
-        """Presorting is wasted where few features are drawn, and too large for very many cells."""
+    def listed_rows(self) -> tuple[int, int]:
+        """The sizes of node that are presorted. That is wasted where few features are drawn."""
         n_rows, n_features = self.X.shape
-        if isinstance(self.X, SparseRows):
-            return n_rows
-        return 0 if 8 * self.rules.max_features <= n_features else _LISTED_CELLS // n_features
+        undrawn = n_features // self.rules.max_features
+        if isinstance(self.X, np.ndarray):
+            return 0, _LISTED_CELLS // n_features if undrawn < 8 else 0
+        # A node without lines reads whole columns, which only its few features or rows excuse.
+        return (0, n_rows) if undrawn < 8 else (2 * undrawn, n_rows // undrawn)
 
     def count_cells(self, n_rows: int) -> int:
         """About how much a search of so many rows has to read."""
@@ -82,6 +85,7 @@ class Grove:
         self,
         source: Source,
         source_rows: np.ndarray,
+        columns: Columns,
         targets: Targets,
         rows: np.ndarray,
         seeds: list[Seed],
@@ -98,13 +102,17 @@ class Grove:
             first, most_rows = first + seed.count, max(most_rows, seed.count)
             n_nodes += min(2 << min(rules.max_depth - seed.depth, 31), 2 * seed.count)
         n_nodes = min(n_nodes, len(seeds) + _FIRST_VALUES // rules.n_columns) + 2
-        most_listed, is_dense = (
-            min(source.most_listed_rows(), most_rows),
+        (least_listed, most_listed), is_dense = (
+            source.listed_rows(),
             isinstance(source.X, np.ndarray),
         )
-        plugs = choose_plugs(rules, source.most_levels > 0, is_dense, most_listed == most_rows)
+        plugs = choose_plugs(rules, source.most_levels > 0, is_dense, most_rows <= most_listed)
         # Each smaller child's lines go after its parent's: a half, a quarter, and so on.
-        n_words = (2 * most_listed + 2 * STACK_SIZE) * n_features if is_dense and most_listed else 0
+        n_words = (
+            (2 * min(most_listed, most_rows) + 2 * STACK_SIZE) * n_features if most_listed else 0
+        )
+        if not is_dense:
+            n_words = min(n_words, 3 * (len(columns.rows) + min(len(columns.rows), n_features)))
         n_words = max(n_words, 2 * most_rows)
         state = np.zeros(1, State.dtype)
         state[0] = (len(seeds), len(seeds), 0, len(seeds), *state.item(0)[4:])
@@ -113,9 +121,11 @@ class Grove:
             rules,
             plugs,
             as_matrix(source.X),
+            columns,
             source_rows,
             targets,
             rows,
+            least_listed,
             most_listed,
             _NO_STOP,
             leaders.copy(),
@@ -133,31 +143,13 @@ class Grove:
             np.arange(n_features, dtype=np.int32),
             np.zeros(n_features, np.uint8),
             np.empty(len(source_rows), np.uint8),
+            NO_INTS if is_dense else np.zeros(len(source_rows), np.int64),
             np.empty(most_rows, np.int32),
             np.empty((2, most_rows + 2), np.int64),
             make_sorter(most_rows),
             _make_tallies(rules, len(source_rows), most_rows),
             make_levels(most_levels, rules.width, rules.n_columns) if most_levels else _NO_LEVELS,
         )
-
-    def presort(self, team: Team | None) -> None:
-        """Write a lone root's lines, where the builder cannot or a team is quicker."""
-        work = self.work
-        if not work.plugs.list_dense:
-            n_cells = int(
-                (work.X.indptr[work.source_rows + 1] - work.X.indptr[work.source_rows]).sum()
-            )
-            n_words = 3 * (n_cells + min(n_cells, len(work.deck))) + len(work.lines)
-            self.work = work = work._replace(lines=np.empty(n_words, np.int64))
-            cells = np.empty(n_cells), np.empty(n_cells, np.int32)
-            end = list_sparse(work, np.zeros(len(work.deck) + 1, np.int64), *cells)
-        elif team and len(work.rows) <= work.most_listed_rows:
-            end = _list_in_parallel(work, team)
-        else:
-            return
-        if end < 0:
-            raise InfiniteValueError(~end)
-        work.spans[0, END], work.lines[end] = end, LAST_HEADER
 
     def grow(self, allowance: int) -> bool:
         """Work through about `allowance` entries, and return whether more are left."""
@@ -196,7 +188,14 @@ class Grove:
             return None
         seed, rows = Seed(*work.sites.item(place)), work.rows[first : first + count]
         other = Grove(
-            self.source, work.source_rows, work.targets, rows, [seed], work.leaders, Branch()
+            self.source,
+            work.source_rows,
+            work.columns,
+            work.targets,
+            rows,
+            [seed],
+            work.leaders,
+            Branch(),
         )
         if end != UNLISTED:
             lines = with_room(other.work.lines, 2 * (end - begin) + 2 * STACK_SIZE)
@@ -224,9 +223,23 @@ def plant_grove(
     if len(rows) > 1 or len(source_rows) < source.X.shape[0]:
         targets = targets.take(source_rows)
     own_rows = np.arange(len(source_rows), dtype=np.int32)
-    grove = Grove(source, source_rows, targets, own_rows, seeds, leaders, branch)
-    grove.presort(team if len(seeds) == 1 else None)
+    is_dense = isinstance(source.X, np.ndarray)
+    columns = _NO_COLUMNS if is_dense else _transposed(source.X, source_rows)
+    grove = Grove(source, source_rows, columns, targets, own_rows, seeds, leaders, branch)
+    work = grove.work
+    if team and is_dense and len(seeds) == 1 and len(own_rows) <= work.most_listed_rows:
+        work.spans[0, END] = end = _list_in_parallel(work, team)
+        work.lines[end] = LAST_HEADER
     return grove
+
+
+def _transposed(X: np.ndarray | SparseRows, source_rows: np.ndarray) -> Columns:
+    matrix = as_matrix(X)
+    starts, n_cells = np.zeros(X.shape[1] + 1, np.int64), len(matrix.data)
+    columns = Columns(starts, np.empty(n_cells, np.int32), np.empty(n_cells))
+    if (status := transpose(matrix, source_rows, columns)) < 0:
+        raise InfiniteValueError(~status)
+    return columns
 
 
 def _list_in_parallel(work: Workspace, team: Team) -> int:
@@ -243,7 +256,7 @@ def _list_in_parallel(work: Workspace, team: Team) -> int:
     ends, filled = team.map(list_group, range(len(groups)), 8 * count * len(work.deck)), 0
     for start, end in zip(starts, ends, strict=True):
         if end < 0:
-            return end
+            raise InfiniteValueError(~end)
         if filled < start:  # zeros were left out
             work.lines[filled : filled + end - start] = work.lines[start:end]
         filled += end - start

@@ -2,12 +2,12 @@
 
 import math
 
-from flatcart._engine.data import cell_address, dense_cell
+from flatcart._engine.data import Matrix, cell_address, dense_cell
 from flatcart._engine.jit.intrinsics import prefetch
 from flatcart._engine.jit.kernels import helper, kernel
-from flatcart._engine.jit.views import Floats, Indices, Ints
+from flatcart._engine.jit.views import Indices, Ints
 from flatcart._engine.presorted.lines import HEADER, MISSING_RANK
-from flatcart._engine.presorted.workspace import Workspace
+from flatcart._engine.presorted.workspace import Columns, Workspace
 from flatcart._engine.sorting import sort
 
 
@@ -76,27 +76,47 @@ def list_dense(work: Workspace, rows: Indices, features: Indices, end: int) -> f
 
 
 @kernel
-def list_sparse(work: Workspace, ends: Ints, cell_values: Floats, cell_rows: Indices) -> int:
-    """`list_dense` for all of a CSR matrix. `ends` starts as zeros, one more than the features."""
-    X, source_rows, sorter, lines = work.X, work.source_rows, work.sorter, work.lines
+def list_sparse(work: Workspace, rows: Indices, features: Indices, end: int) -> float:
+    """`list_dense` for a sparse X: the cells of each column that lie in these rows."""
+    columns, values, listed, state = (
+        work.columns,
+        work.sorter.values,
+        work.spare_rows,
+        work.state[0],
+    )
+    # No two nodes have the same first row and count. The root has every row, and marks none.
+    mark = 0 if len(rows) == len(work.source_rows) else state.first_row << 32 | len(rows)
+    if mark != state.last_mark:
+        state.last_mark = mark
+        for i in range(len(rows)):
+            work.marks[rows[i]] = mark
+    for turn in range(len(features)):
+        feature, size = features[turn], 0
+        for cell in range(columns.starts[feature], columns.starts[feature + 1]):
+            if work.marks[columns.rows[cell]] == mark:
+                values[size], listed[size] = columns.values[cell], columns.rows[cell]
+                size += 1
+        if size:
+            end += _write_line(work, feature, listed[:size], len(rows), work.lines[end:])
+    return end
+
+
+@kernel
+def transpose(X: Matrix, source_rows: Indices, columns: Columns) -> int:
+    """Fill `columns`, whose `starts` come as zeros. Returns `~feature` if one is infinite."""
+    ends = columns.starts[1:]
     for row in range(len(source_rows)):
         for cell in range(X.indptr[source_rows[row]], X.indptr[source_rows[row] + 1]):
-            ends[X.indices[cell] + 1] += X.data[cell] != 0.0
-    for feature in range(1, len(ends)):
-        ends[feature] += ends[feature - 1]
+            if abs(X.data[cell]) == math.inf:
+                return ~X.indices[cell]
+            ends[X.indices[cell]] += X.data[cell] != 0.0
+    n_cells = 0
+    for feature in range(len(ends)):
+        ends[feature], n_cells = n_cells, n_cells + ends[feature]
     for row in range(len(source_rows)):
         for cell in range(X.indptr[source_rows[row]], X.indptr[source_rows[row] + 1]):
             if X.data[cell] != 0.0:
                 place = ends[X.indices[cell]]
-                cell_values[place], cell_rows[place] = X.data[cell], row
+                columns.values[place], columns.rows[place] = X.data[cell], row
                 ends[X.indices[cell]] = place + 1
-    first = end = 0
-    for feature in range(len(ends) - 1):
-        rows = cell_rows[first : ends[feature]]
-        for i in range(len(rows)):
-            sorter.values[i] = cell_values[first + i]
-        size = _write_line(work, feature, rows, len(source_rows), lines[end:])
-        if size < 0:
-            return ~feature
-        first, end = ends[feature], end + size
-    return end
+    return 0

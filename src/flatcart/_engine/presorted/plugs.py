@@ -49,5 +49,5 @@ def choose_plugs(rules: Rules, has_categories: bool, is_dense: bool, lists_all: 
         key_levels,
         draws.search_at_random if rules.random_splits else None,
         None if lists_all and rules.max_features == len(rules.n_levels) else draws.search_drawn,
-        listing.list_dense if is_dense else None,
+        listing.list_dense if is_dense else listing.list_sparse,
     )

@@ -21,6 +21,7 @@ class State(Record):
     n_levels: int
     n_roots: int
     first_row: int  # of the node in hand
+    last_mark: int
     n_slots: int  # its classes
     # The sweep in hand:
     feature: int
@@ -45,7 +46,7 @@ class Plugs(NamedTuple):
     key_levels: int = 0
     search_at_random: int = 0
     search_drawn: int = 0
-    list_dense: int = 0
+    list_features: int = 0
 
 
 @struct
@@ -61,14 +62,26 @@ class Tallies(NamedTuple):
 
 
 @struct
+class Columns(NamedTuple):
+    """The cells of a sparse X that are not zero, by feature."""
+
+    starts: Ints
+    rows: Indices
+    values: Floats
+
+
+@struct
 class Workspace(NamedTuple):
     rules: Rules
     plugs: Plugs
     X: Matrix
+    columns: Columns
     source_rows: Indices  # the row of X for each row here
     targets: Targets
     rows: Indices  # each open node's rows lie together
-    most_listed_rows: int  # a larger node keeps no lines, and sorts each feature as it searches it
+    # A node of another size keeps no lines, and sorts each feature as it searches it:
+    least_listed_rows: int
+    most_listed_rows: int
     stop: Bytes  # another thread may set this; the result is then thrown away
     leaders: Floats
     state: Annotated[np.ndarray, State.view()]
@@ -89,6 +102,7 @@ class Workspace(NamedTuple):
     is_distinct: Bytes  # whether the root's line has no ties
     # Scratch:
     goes_left: Bytes
+    marks: Ints
     spare_rows: Indices
     spare_lines: Ints2
     sorter: Sorter
