@@ -4,7 +4,6 @@ A shared machine changes speed from second to second. So the contenders take tur
 laps, and each time in the table is a median.
 """
 
-import json
 import statistics
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ import report
 
 LAPS, ROUNDS_A_LAP = 3, 3
 SHORTEST_ROUND = 0.02  # seconds; quicker calls are repeated
-PEER_ALLOWANCE = {"scikit-learn": 10.0}  # seconds, after which a peer sits out the remaining laps
+PEER_ALLOWANCE = {"scikit-learn": 7.0}  # seconds, after which a peer sits out the remaining laps
 _results = []
 
 
@@ -76,14 +75,12 @@ def race(benchmark, request):
         }
         benchmark.extra_info.update(result)
         _results.append(result)
+        if path := request.config.getoption("--results"):
+            report.merge(result, path)
         return {name: contender.answer for name, contender in everyone.items()}
 
     return race
 
 
-def pytest_terminal_summary(terminalreporter, config):
+def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(report.markdown(_results))
-    if path := config.getoption("--results"):
-        earlier = json.loads(path.read_text()) if path.exists() else []
-        merged = {(result["section"], result["work"]): result for result in earlier + _results}
-        path.write_text(json.dumps(list(merged.values())))

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import numpy as np
 
 COMPARABLE = {"criterion", "max_depth", "max_leaf_nodes"}
+_MOST_LEAVES = 131_072  # of LightGBM
 
 
 def indicators(y):
@@ -26,6 +27,8 @@ def _xgboost(method, X, y, weight, classifies, parameters):
     many, leaves = classifies and y.max() > 1, parameters.get("max_leaf_nodes", 0)
     if method == "exact" and (many or leaves or hasattr(X, "columns")):
         return "no one tree for several classes, a leaf limit or categories"
+    if method == "exact" and X.shape[0] > 500_000:
+        return "not run on a million rows"
     options = {
         "tree_method": method,
         "max_depth": parameters.get("max_depth", 64 if method == "exact" else 0),
@@ -53,10 +56,10 @@ def _lightgbm(X, y, weight, classifies, parameters):
     leaves = parameters.get("max_leaf_nodes", 2**depth if depth > 0 else X.shape[0])
     if classifies and y.max() > 1:
         return "no one tree for several classes"
-    if leaves > 131_072:
-        return "at most 131,072 leaves"
+    if leaves > _MOST_LEAVES and not classifies:
+        return f"at most {_MOST_LEAVES:,} leaves"
     options = {
-        "num_leaves": leaves,
+        "num_leaves": min(leaves, _MOST_LEAVES),
         "max_depth": depth,
         "learning_rate": 1,
         "min_data_in_leaf": 1,

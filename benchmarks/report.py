@@ -8,6 +8,12 @@ ONE_THREAD = "flatcart, one thread"
 SKLEARN = "scikit-learn"
 
 
+def merge(result, path):
+    """Add a result to a JSON file, in place of any earlier one of the same work."""
+    results = [*(json.loads(path.read_text()) if path.exists() else []), result]
+    path.write_text(json.dumps(list({each["work"]: each for each in results}.values())))
+
+
 def duration(seconds):
     if seconds is None:
         return ""

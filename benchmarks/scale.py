@@ -8,8 +8,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import flatcart
 import tables
+
+import flatcart
 
 TABLES = {
     "signal": tables.continuous,

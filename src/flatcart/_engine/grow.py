@@ -77,7 +77,10 @@ def grow_branch(
         encode_rows(rules, X, source.targets, rows, bins, team, X.size <= _TRANSPOSED_CELLS),
         team,
     )
-    budget = budget or Budget(least_large_rows(rules, len(bins.lows)), round_cells=_ROUND_CELLS)
+    if budget is None:
+        budget = Budget(least_large_rows(rules, len(bins.lows)), round_cells=_ROUND_CELLS)
+        if len(rows) <= source.listed_rows()[1]:  # all of X may be presorted
+            budget = budget._replace(presorted_cells=X.size)
     frontier = Frontier(rules, shard.rows.bins, shard, team, budget, even_weights, leaders)
     sites, summary = np.array([(0, *site[1:])], Site.dtype), np.zeros(rules.width + rules.n_columns)
     sites["loss"] = describer(rules)(rules, source.targets, rows, summary, make_sorter(0))

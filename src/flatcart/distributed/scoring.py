@@ -45,7 +45,7 @@ def _count_rows(part: Any) -> int:
 
 
 def _reduce(model: Any, X: Any, ys: list[Any], ws: list[Any], row_weight: float | None) -> _Pair:
-    outputs = [targets.open_outputs(piece, len(piece)) for piece in ys]
+    outputs = [model._open_truth(piece, len(piece)) for piece in ys]
     weight = join_weights(ws, row_weight, X.shape[0])
     weight = np.ones(X.shape[0]) if weight is None else weight
     if (classes := model._class_lists()) is not None:

@@ -39,30 +39,44 @@ def widen(lows: Floats, highs: Floats, finer: int, value: float) -> None:
     lows[finer], highs[finer] = smaller(value, lows[finer]), larger(value, highs[finer])
 
 
+@inlined
+def _locate(rows: Rows, windows: Windows, hits: Ints, found: Findings) -> int:
+    """Keep the hits that lie in a window, now with that very window, and count them."""
+    n_kept = 0
+    for i in range(-AHEAD, len(hits)):
+        if i + AHEAD < len(hits):
+            row = hits[i + AHEAD] & LOW_HALF
+            prefetch(cell_address(rows.X, row, windows[hits[i + AHEAD] >> 32].feature))
+            prefetch_targets(rows.targets, row)
+        if i < 0:
+            continue
+        row, at = hits[i] & LOW_HALF, hits[i] >> 32
+        value = dense_cell(rows.X, row, windows[at].feature)
+        n_later = windows[at].n_in_bucket
+        while n_later > 1:
+            half = n_later >> 1
+            at, n_later = at + half * (windows[at + half].low <= value), n_later - half
+        window = windows[at]
+        hits[n_kept] = at << 32 | row
+        n_kept += (window.low <= value) & (value <= window.high)
+        if window.refines:
+            finer = window.slot * FINER + finer_bin(window.low, window.high, value)
+            prefetch(address_in(found.buckets[0], finer))
+            prefetch(address_in(found.lows[0], finer))
+            prefetch(address_in(found.highs[0], finer))
+    return n_kept
+
+
 @helper
 def _take_hits(
     rows: Rows, windows: Windows, first: int, hits: Ints, frame: Floats, found: Findings
 ) -> None:
     """A hit is a row and the first window in its bin; refined windows can share a bin."""
     targets, cells = rows.targets, found.targets
-    for i in range(-AHEAD, len(hits)):
-        if i + AHEAD < len(hits):
-            row = hits[i + AHEAD] & LOW_HALF
-            prefetch(cell_address(rows.X, row, windows[hits[i + AHEAD] >> 32].feature))
-            prefetch_targets(targets, row)
-        if i < 0:
-            continue
+    for i in range(_locate(rows, windows, hits, found)):
         row, at = hits[i] & LOW_HALF, hits[i] >> 32
-        value, bucket = dense_cell(rows.X, row, windows[at].feature), windows[at].bucket
-        if value > windows[at].high:
-            beyond = len(windows)
-            while beyond > at + 1:
-                middle = (at + beyond) >> 1
-                starts_before = (windows[middle].bucket == bucket) & (windows[middle].low <= value)
-                at, beyond = (middle, beyond) if starts_before else (at, middle)
         window = windows[at]
-        if not window.low <= value <= window.high:
-            continue
+        value = dense_cell(rows.X, row, window.feature)
         if window.refines:
             slot, finer = window.slot, finer_bin(window.low, window.high, value)
             add_row(rows.rules, targets, row, frame, found.buckets[slot, finer])
@@ -81,14 +95,22 @@ def _take_hits(
 
 
 @kernel
-def share_windows(windows: Windows, features_a_share: int, starts: Ints) -> int:
-    """Cut the windows into the runs that `probe` claims, and count those."""
-    n_runs = 0
+def share_windows(windows: Windows, n_threads: int, starts: Ints) -> int:
+    """Cut the windows into the runs that `probe` claims, and count those.
+
+    A site with more than one thread's share of the cells is cut between its features.
+    """
+    n_cells = 0
+    for i in range(len(windows)):
+        n_cells += windows[i].count
+    n_runs = in_run = 0
     for i in range(len(windows)):
         window, previous = windows[i], windows[larger(i - 1, 0)]
-        other_share = window.feature // features_a_share != previous.feature // features_a_share
-        starts[n_runs] = i
-        n_runs += i == 0 or window.site != previous.site or other_share
+        is_full = 2 * n_threads * in_run > n_cells and window.feature != previous.feature
+        if i == 0 or window.site != previous.site or (is_full and n_threads > 1):
+            starts[n_runs], in_run = i, 0
+            n_runs += 1
+        in_run += window.count
     starts[n_runs] = len(windows)
     return n_runs
 

@@ -37,6 +37,7 @@ class Window(Record):
     high: float
     count: int
     bound: float
+    n_in_bucket: int  # windows of the site in this bucket, from this one on
     refines: bool
     slot: int  # where its cells start, or which refinement is its own
 

@@ -113,11 +113,8 @@ class Shard:
         return histograms
 
     def probe(self, batch: Batch, windows: np.ndarray) -> Findings:
-        rows, n_shares = self.rows, 2 * self.team.size
-        if len(batch.sites) >= n_shares:  # enough to go round
-            n_shares = 1
-        starts = np.empty(len(windows) + 1, np.int64)
-        starts = starts[: 1 + share_windows(windows, -(-self.X.shape[1] // n_shares), starts)]
+        rows, starts = self.rows, np.empty(len(windows) + 1, np.int64)
+        starts = starts[: 1 + share_windows(windows, self.team.size, starts)]
         found, nodes = make_findings(rows.rules, rows.targets, windows), batch.sites["node"].copy()
 
         def probe_some(_: int, claims: np.ndarray) -> None:

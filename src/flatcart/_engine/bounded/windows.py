@@ -3,7 +3,7 @@
 import math
 
 from flatcart._engine.bounded.records import FINER, Search, Windows
-from flatcart._engine.jit.intrinsics import copy
+from flatcart._engine.jit.intrinsics import copy, smaller
 from flatcart._engine.jit.kernels import kernel
 from flatcart._engine.jit.views import Floats3, Ints
 
@@ -76,4 +76,9 @@ def plan_probe(search: Search, windows: Windows, room: int, most_fetched: int, s
             starts[n_sites] = i
             n_sites += 1
         starts[n_sites] = i + 1
+    n_in_bucket, last = 0, starts[n_sites] - 1
+    for back in range(last + 1):
+        window, following = windows[last - back], windows[smaller(last - back + 1, last)]
+        shares = (window.site == following.site) & (window.bucket == following.bucket)
+        window.n_in_bucket = n_in_bucket = 1 + shares * n_in_bucket
     return n_sites
