@@ -19,7 +19,7 @@ from flatcart._engine.sorting import make_sorter
 from flatcart._engine.team import Team
 from flatcart._engine.units import Units, measure, weighted_rows
 
-_FEW_CELLS = 50_000  # are done sooner than a thread is started
+_FEW_CELLS = 1 << 17  # gain less from threads than those cost to start
 _ROUND_CELLS = 500_000  # see `Budget`
 _TRANSPOSED_CELLS = 1 << 26  # up to here, a second copy of the codes is worth its memory
 

@@ -31,7 +31,8 @@ def _ordinal(value: float) -> int:
 def finer_bin(low: float, high: float, value: float) -> int:
     span, offset = _ordinal(high) - _ordinal(low), _ordinal(value) - _ordinal(low)
     dropped = 0 if 0 < span < 2**52 else 12  # too many to count in a float, or even in an integer
-    return int(shift_right(offset, dropped) * ((FINER - 0.5) / shift_right(span, dropped)))
+    finer = int(shift_right(offset, dropped) * ((FINER - 0.5) / shift_right(span, dropped)))
+    return finer & FINER - 1  # in range even if X is changed under us
 
 
 @inlined

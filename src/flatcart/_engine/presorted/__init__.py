@@ -10,4 +10,6 @@ other and end with one more header:
 
 A *sweep* walks along a line, moving rows to the *near* side of the cut. After a split, each line
 is partitioned stably between the children.
+
+A `Grove` holds the memory for the subtrees that one thread grows, and `schedule` deals them out.
 """

@@ -57,6 +57,15 @@ class Source(NamedTuple):
         return n_cells * self.rules.n_outputs
 
 
+def _make_lines(columns: Columns, n_features: int, listed_rows: int, most_rows: int) -> np.ndarray:
+    # Each smaller child's lines go after its parent's: a half, a quarter, and so on.
+    n_words = 2 * (listed_rows + listed_rows.bit_length()) * n_features
+    if len(columns.starts):
+        n_words = min(n_words, 3 * (len(columns.rows) + min(len(columns.rows), n_features)))
+    # A node that keeps no lines needs room for two.
+    return np.empty(max(n_words, 2 * most_rows) + 2 * STACK_SIZE, np.int64)
+
+
 def _make_tallies(rules: Rules, n_rows: int, most_rows: int) -> Tallies:
     table, sums = NO_FLOATS, (3, rules.width)
     if rules.criterion == ABSOLUTE_ERROR:
@@ -102,53 +111,45 @@ class Grove:
             first, most_rows = first + seed.count, max(most_rows, seed.count)
             n_nodes += min(2 << min(rules.max_depth - seed.depth, 31), 2 * seed.count)
         n_nodes = min(n_nodes, len(seeds) + _FIRST_VALUES // rules.n_columns) + 2
-        (least_listed, most_listed), is_dense = (
-            source.listed_rows(),
-            isinstance(source.X, np.ndarray),
-        )
-        plugs = choose_plugs(rules, source.most_levels > 0, is_dense, most_rows <= most_listed)
-        # Each smaller child's lines go after its parent's: a half, a quarter, and so on.
-        n_words = (
-            (2 * min(most_listed, most_rows) + 2 * STACK_SIZE) * n_features if most_listed else 0
-        )
-        if not is_dense:
-            n_words = min(n_words, 3 * (len(columns.rows) + min(len(columns.rows), n_features)))
-        n_words = max(n_words, 2 * most_rows)
+        is_dense = isinstance(source.X, np.ndarray)
+        least_listed, most_listed = source.listed_rows()
         state = np.zeros(1, State.dtype)
-        state[0] = (len(seeds), len(seeds), 0, len(seeds), *state.item(0)[4:])
+        state["n_open"] = state["n_nodes"] = state["n_roots"] = len(seeds)
         most_levels = min(source.most_levels, most_rows)
         self.work = Workspace(
-            rules,
-            plugs,
-            as_matrix(source.X),
-            columns,
-            source_rows,
-            targets,
-            rows,
-            least_listed,
-            most_listed,
-            _NO_STOP,
-            leaders.copy(),
-            state,
-            sites,
-            spans,
-            np.empty((n_stacked, rules.width + rules.n_columns)),
-            np.empty(n_words + 2 * STACK_SIZE, np.int64),
-            np.empty(n_nodes, Node.dtype),
-            np.empty((n_nodes, rules.n_columns)),
-            NO_INDICES,
-            np.empty(n_features, Cut.dtype),
-            np.zeros(n_features, np.int64),
-            np.empty(n_features, np.int32),
-            np.arange(n_features, dtype=np.int32),
-            np.zeros(n_features, np.uint8),
-            np.empty(len(source_rows), np.uint8),
-            NO_INTS if is_dense else np.zeros(len(source_rows), np.int64),
-            np.empty(most_rows, np.int32),
-            np.empty((2, most_rows + 2), np.int64),
-            make_sorter(most_rows),
-            _make_tallies(rules, len(source_rows), most_rows),
-            make_levels(most_levels, rules.width, rules.n_columns) if most_levels else _NO_LEVELS,
+            rules=rules,
+            plugs=choose_plugs(rules, most_levels > 0, is_dense, most_rows <= most_listed),
+            X=as_matrix(source.X),
+            columns=columns,
+            source_rows=source_rows,
+            targets=targets,
+            rows=rows,
+            least_listed_rows=least_listed,
+            most_listed_rows=most_listed,
+            stop=_NO_STOP,
+            leaders=leaders.copy(),
+            state=state,
+            sites=sites,
+            spans=spans,
+            summaries=np.empty((n_stacked, rules.width + rules.n_columns)),
+            lines=_make_lines(columns, n_features, min(most_listed, most_rows), most_rows),
+            nodes=np.empty(n_nodes, Node.dtype),
+            values=np.empty((n_nodes, rules.n_columns)),
+            listed_levels=NO_INDICES,
+            cuts=np.empty(n_features, Cut.dtype),
+            line_starts=np.zeros(n_features, np.int64),
+            searched=np.empty(n_features, np.int32),
+            deck=np.arange(n_features, dtype=np.int32),
+            is_distinct=np.zeros(n_features, np.uint8),
+            goes_left=np.empty(len(source_rows), np.uint8),
+            marks=NO_INTS if is_dense else np.zeros(len(source_rows), np.int64),
+            spare_rows=np.empty(most_rows, np.int32),
+            spare_lines=np.empty((2, most_rows + 2), np.int64),
+            sorter=make_sorter(most_rows),
+            tallies=_make_tallies(rules, len(source_rows), most_rows),
+            levels=make_levels(most_levels, rules.width, rules.n_columns)
+            if most_levels
+            else _NO_LEVELS,
         )
 
     def grow(self, allowance: int) -> bool:

@@ -38,15 +38,17 @@ def grow_seeds(
             branch = Branch()
             grafts.update((bundled.node, branch) for bundled in seeds[first:end])
             plant = partial(plant_grove, source, seeds[first:end], rows[first:end], leaders, branch)
-            starts.append(partial(_the, plant(team)) if 2 * size > n_rows else plant)
+            # One that holds most of the rows is sorted now, by all threads.
+            starts.append(_planted(plant(team)) if 2 * size > n_rows else plant)
             first, size = end, 0
     per_cell = 200 if source.rules.criterion == ABSOLUTE_ERROR else 4 * source.rules.width
     _Schedule(starts, team, report).run(per_cell * source.count_cells(n_rows))
     return grafts
 
 
-def _the(grove: Grove) -> Grove:
-    return grove
+def _planted(grove: Grove) -> Callable[[], Grove]:
+    """A start for a grove that exists already."""
+    return lambda: grove
 
 
 class _Schedule:
@@ -100,6 +102,6 @@ class _Schedule:
         if other is None:
             return 0
         with self._changed:
-            self._starts.append(partial(_the, other))
+            self._starts.append(_planted(other))
             self._changed.notify()
         return len(other.work.rows)
