@@ -1,5 +1,6 @@
 """The threads of one fit. Plain threads over `nogil` kernels are safe under forks and nesting."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -40,7 +41,9 @@ class Team:
         self.share(take_turns, work)
         return [results[turn] for turn in range(len(items))]
 
-    def share(self, task: Callable[[int, np.ndarray], Result], work: float) -> list[Result]:
+    def share(
+        self, task: Callable[[int, np.ndarray], Result], work: float, n_items: float = math.inf
+    ) -> list[Result]:
         """Run `task(thread, claims)` on the threads that `work` is worth, this one among them.
 
         A task takes items with `fetch_add(claims, 1)` until none is left, so that it never matters
@@ -49,7 +52,7 @@ class Team:
         """
         claims = np.zeros(1, np.int64)
         joins_in = work < _DELAYS_CTRL_C
-        n_threads = min(self.size, 1 + int(work // _WORTH_SHARING))
+        n_threads = int(min(self.size, 1 + work // _WORTH_SHARING, n_items))
         try:
             others = [self._start(task, t, claims) for t in range(int(joins_in), n_threads)]
             results = [task(0, claims)] if joins_in else []

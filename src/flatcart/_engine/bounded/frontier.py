@@ -151,7 +151,7 @@ class Frontier:
             while screen(claims, search, self.scanners[thread], turns, parents, self.screen_levels):
                 self._make_room(thread, len(self.bins.lows))
 
-        self.team.share(screen_some, (len(turns) > 1) * 2 * len(turns) * search.histograms[0].size)
+        self.team.share(screen_some, 2 * len(turns) * search.histograms[0].size, len(turns))
         return self._collect(self.scanners[0].windows[:0], self.scanners[0].contexts[:0])
 
     def _make_room(self, thread: int, n_more: int) -> Scanner:
@@ -194,7 +194,7 @@ class Frontier:
             scanner = self._make_room(thread, found.lows.size + FINER)
             settle(claims, search, scanner, starts, taken, contexts, found)
 
-        self.team.share(settle_some, (len(starts) > 2) * 10 * (len(found.values) + found.lows.size))
+        self.team.share(settle_some, 10 * (len(found.values) + found.lows.size), n_sites)
         left = windows[n:], contexts[n:]
         return self._collect(*left) if len(found.lows) else left
 

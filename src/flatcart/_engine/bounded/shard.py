@@ -122,7 +122,8 @@ class Shard:
             hits = np.empty(2 * CHUNK + self.X.shape[1], np.int64)
             probe(claims, self.rows, nodes, batch.frames, starts, windows, found, window_in, hits)
 
-        self.team.share(probe_some, (len(starts) > 2) * 4 * int(batch.sites["count"].sum()))
+        work = 4 * int(batch.sites["count"].sum()) + 20 * int(windows["count"].sum())
+        self.team.share(probe_some, work, len(starts) - 1)
         return found
 
     def route(self, splits: np.ndarray, levels: np.ndarray) -> Children:
