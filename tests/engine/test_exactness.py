@@ -51,6 +51,19 @@ def test_searches_give_the_same_tree(criterion, seed):
         np.testing.assert_allclose(presorted.impurity, bounded.impurity, rtol=1e-7)
 
 
+@pytest.mark.parametrize("criterion", ADDITIVE)
+@pytest.mark.parametrize("seed", range(12))
+def test_light_rows_beside_one_that_is_nearly_all_the_weight(criterion, seed):
+    rng = np.random.default_rng(seed)
+    X, weight = rng.standard_normal((24, 2)), 10 ** rng.uniform(-25, -19, 24)
+    weight[0] = 1
+    classes = np.array([4]) if criterion in ("gini", "entropy") else None
+    y = rng.integers(1, 4, (24, 1)).astype(float if classes is None else np.int32)
+    data, settings = Dataset(X, y, weight, np.zeros(2, np.int64), classes), Settings(criterion, 2)
+    for budget in None, BOUNDED:
+        Oracle(data, settings).check(grow(data, settings, budget=budget))
+
+
 def spike(rng, x):
     """Twelve neighbours, far fewer than a bin holds, and in the middle of one."""
     order = np.argsort(x)

@@ -30,6 +30,10 @@ def bound_classes(
             continue
         own = larger(inside[SUMS + column], 0.0)
         others = larger(inside[WEIGHT] - own, 0.0)
+        if share > 0.999:  # the node's whole loss may lie in the digits that this subtraction lost
+            first, others = column - column % rules.n_classes, 0.0
+            for other in range(first, first + rules.n_classes):
+                others += larger(inside[SUMS + other], 0.0) * (other != column)
         left, right = excess_of(summary, below, column), excess_of(summary, above, column)
         highest = 0.0
         for corner in range(4):
