@@ -30,6 +30,11 @@ def test_presorted_search_matches_the_oracle(criterion, seed):
     assert_identical(tree, grow(as_sparse(data), settings))
 
 
+def test_a_light_side_is_not_refused_because_its_weight_rounds_below_zero():
+    data, settings = make_problem(7096, "absolute_error", 14)
+    Oracle(data, settings).check(grow(data, settings))
+
+
 @pytest.mark.parametrize("criterion", ADDITIVE)
 @pytest.mark.parametrize("seed", range(40, 52))
 def test_bounded_search_matches_the_oracle(criterion, seed):

@@ -9,7 +9,7 @@ spend constant time on a row. Each has a `prepare` that runs once for a node.
 import math
 
 from flatcart._engine.data import weight_of
-from flatcart._engine.jit.intrinsics import clear
+from flatcart._engine.jit.intrinsics import clear, larger
 from flatcart._engine.jit.kernels import helper, inlined, kernel
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.workspace import Workspace
@@ -34,7 +34,7 @@ def consider(
     n_left, left, right = (site.count - count, far, near) if state.backward else (count, near, far)
     if (
         has_room(rules, count, weight)
-        and has_room(rules, site.count - count, site.weight - weight)
+        and has_room(rules, site.count - count, larger(site.weight - weight, 0.0))
         and (not len(rules.monotonic) or keeps_order(rules, site, state.feature, left, right))
     ):
         position = n_left - state.n_missing_left
