@@ -30,6 +30,12 @@ def test_presorted_search_matches_the_oracle(criterion, seed):
     assert_identical(tree, grow(as_sparse(data), settings))
 
 
+def test_levels_are_ordered_by_the_class_that_keeps_its_digits():
+    data, settings = make_problem(9420, "entropy", 12)
+    data = data._replace(weight=10 ** np.random.default_rng(420).uniform(-25, 0, 12))
+    Oracle(data, settings).check(grow(data, settings))
+
+
 def test_a_light_side_is_not_refused_because_its_weight_rounds_below_zero():
     data, settings = make_problem(7096, "absolute_error", 14)
     Oracle(data, settings).check(grow(data, settings))

@@ -168,7 +168,9 @@ def search_levels(
     if n < 2:
         return
     if rules.n_columns == (2 if rules.classifies and rules.n_outputs == 1 else 1):
-        needs_subsets = _try_ordering(rules, site, summary, feature, cut, levels, n, 0)
+        # The mean of a class that is nearly all the weight has no digits left to order by.
+        column = int(rules.classifies and summary[rules.width] > 0.99999)
+        needs_subsets = _try_ordering(rules, site, summary, feature, cut, levels, n, column)
     else:
         needs_subsets = True
         if n > MOST_FOR_ALL_SUBSETS:
