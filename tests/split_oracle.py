@@ -187,7 +187,8 @@ class Oracle:
         if not np.isnan(tree.threshold[node]) and not self.settings.random_splits:
             below = x[goes_left & ~missing].max()
             above = x[~goes_left & ~missing].min(initial=np.inf)
-            assert tree.threshold[node] in (below / 2 + above / 2, below)
+            middle, rounding = below / 2 + above / 2, 2.0**-52 * max(abs(below), abs(above))
+            assert tree.threshold[node] == middle or abs(tree.threshold[node] - middle) <= rounding
             assert tree.threshold[node] > below or np.nextafter(below, np.inf) >= above
 
     def child_bounds(self, feature, left, right, bounds):

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from flatcart import _forks  # noqa: F401, which makes late imports safe
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from flatcart._engine.jit.cache import import_late
 from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, TreeArrays
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
@@ -29,8 +28,9 @@ def grow_tree(
     prepared: Prepared, verbose: bool = False, grow: Callable[..., TreeArrays] | None = None
 ) -> Tree:
     """`grow` stands in for the engine's function where the rows are not in `prepared`."""
-    if grow is None:
-        grow = import_late("flatcart._engine.grow").grow  # predicting never needs it
+    from flatcart._engine.grow import grow as grow_in_memory  # predicting never needs it
+
+    grow = grow or grow_in_memory
     data, settings, schema, _ = prepared
     try:
         if verbose:
@@ -48,6 +48,13 @@ def grow_tree(
         ) from None
     n_classes = np.ones(data.y.shape[1], np.int64) if data.n_classes is None else data.n_classes
     return Tree._trusted(arrays, schema.n_features, n_classes)
+
+
+def tree_for(X: features.Matrix, tree: Tree, schema: Schema) -> Tree:
+    """The form of `tree` that reads `X` as it prints."""
+    if isinstance(X, np.ndarray) and X.dtype.char == "f" and not schema.widens_float32:
+        return tree.for_float32()
+    return tree
 
 
 class BaseDecisionTree(Estimator):
@@ -97,12 +104,12 @@ class BaseDecisionTree(Estimator):
         if is_lazy(X):
             return on_dask().predict(self, "apply", X)
         X = self._encode(X, used_only=True)
-        return self.tree_.apply(X, self._n_threads())
+        return self._tree_for(X).apply(X, self._n_threads())
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a SciPy CSR matrix of shape (n_samples, n_nodes): 1 where a row visits a node."""
         X = self._encode(X, used_only=True)
-        return self.tree_.decision_path(X, self._n_threads())
+        return self._tree_for(X).decision_path(X, self._n_threads())
 
     def prune(self, ccp_alpha: float) -> Self:
         """Return a copy of the fitted model, pruned without refitting.
@@ -253,6 +260,9 @@ class BaseDecisionTree(Estimator):
             needed=used if used_only and tree is self.tree_ else None,
             check_spelling=features.by_dtype(self.categorical_features),
         )
+
+    def _tree_for(self, X: features.Matrix) -> Tree:
+        return tree_for(X, self.tree_, self.schema_)
 
     def _open_truth(self, y: Any, n_rows: int) -> targets.Outputs:
         return targets.match_outputs(targets.open_outputs(y, n_rows), self.schema_.output_names)

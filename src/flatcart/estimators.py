@@ -127,7 +127,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().predict(self, "predict", X)
         X = self._encode(X, True)
-        classes, tree, n_threads = self.classes_, self.tree_, self._n_threads()
+        classes, tree, n_threads = self.classes_, self._tree_for(X), self._n_threads()
         if type(classes) is not list:
             return tree.majority(X, classes, 0, n_threads)
         by_output = enumerate(targets.with_one_dtype(classes))
@@ -143,7 +143,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().predict(self, "predict_proba", X)
         X = self._encode(X, True)
-        fractions = self.tree_.fractions(X, self._n_threads())
+        fractions = self._tree_for(X).fractions(X, self._n_threads())
         if fractions.shape[1] == 1:
             return fractions[:, 0]
         return [fractions[:, k, :count] for k, count in enumerate(self.tree_.n_classes)]
@@ -153,7 +153,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().predict(self, "predict_log_proba", X)
         X = self._encode(X, True)
-        tree, n_threads = self.tree_, self._n_threads()
+        tree, n_threads = self._tree_for(X), self._n_threads()
         with np.errstate(divide="ignore"):
             if X.shape[0] < tree.node_count:
                 logs = np.log(tree.fractions(X, n_threads))
@@ -179,8 +179,9 @@ class DecisionTreeClassifier(BaseDecisionTree):
 
     def _predict_codes(self, X: Any) -> list[np.ndarray]:
         """For each output, the position of each encoded row's class."""
+        tree = self._tree_for(X)
         return [
-            self.tree_.majority(X, np.arange(len(labels), dtype=np.int32), k, self._n_threads())
+            tree.majority(X, np.arange(len(labels), dtype=np.int32), k, self._n_threads())
             for k, labels in enumerate(self._class_lists())
         ]
 
@@ -305,7 +306,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().predict(self, "predict", X)
         X = self._encode(X, True)
-        values = self.tree_.mean(X, self._n_threads())
+        values = self._tree_for(X).mean(X, self._n_threads())
         return values.ravel() if values.shape[1] == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -314,7 +315,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
         truth = targets.read_values(self._open_truth(y, X.shape[0]))
-        return r_squared(truth, self.tree_.mean(X, self._n_threads()), sample_weight)
+        return r_squared(truth, self._tree_for(X).mean(X, self._n_threads()), sample_weight)
 
     def _read_targets(
         self, outputs: targets.Outputs, weight: np.ndarray | None

@@ -40,6 +40,8 @@ class Schema:
     names: tuple[str, ...] | None = None
     encoded: dict[int, Column] = field(default_factory=dict)
     output_names: tuple[str, ...] | None = None
+    # Models from files without this entry read a float32 bit for bit, not as it prints.
+    widens_float32: bool = False
 
     def column(self, feature: int) -> Column:
         return self.encoded.get(feature, NUMBER)

@@ -1,7 +1,7 @@
 """Compiling ahead of time."""
 
 from flatcart._engine import collapse, predict
-from flatcart._engine.jit.cache import import_late
+from flatcart._engine.jit import kernels
 
 
 def warmup() -> None:
@@ -10,7 +10,8 @@ def warmup() -> None:
     Later processes then compile nothing. Call it while building an image, or before a server
     starts its workers. Without it, each part is compiled when a call first needs it.
     """
-    import_late("flatcart._engine.grow")  # which declares the kernels that fit
-    import_late("flatcart._engine.jit.kernels").compile_all()
+    import flatcart._engine.grow  # noqa: F401, which declares the kernels that fit
+
+    kernels.compile_all()
     predict.compile_all()
     collapse.collapse_kernel()

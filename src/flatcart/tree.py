@@ -5,6 +5,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flatcart._engine import float32_thresholds
 from flatcart._engine.predict import Predictor, paths
 from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
 from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
@@ -209,6 +210,15 @@ class Tree:
             levels=levels,
         )
         return Tree._trusted(arrays, self._n_features, self.n_classes)
+
+    def for_float32(self) -> "Tree":
+        """The tree that sends each float32 where this one sends the number that it prints as."""
+        twin = self._derived.get("float32")
+        if twin is None:
+            arrays = self._arrays._replace(threshold=float32_thresholds(self._arrays.threshold))
+            twin = Tree._trusted(arrays, self._n_features, self.n_classes)
+            self._derived["float32"] = twin
+        return twin
 
     def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
         if type(X) is not np.ndarray and not isinstance(X, SparseRows):

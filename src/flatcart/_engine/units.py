@@ -103,6 +103,7 @@ class Units:
             settings.random_splits,
             _constraints(settings.monotonic, n_classes == 1 and data.n_classes is not None),
             data.n_levels,
+            isinstance(data.X, np.ndarray) and data.X.dtype == np.float32,
         )
 
     def _as_mean_loss(self, impurity: float) -> float:

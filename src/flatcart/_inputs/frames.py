@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pandas
+from narwhals.stable.v2.dependencies import get_pandas
 
 from flatcart._inputs.factorize import Factors, factorize, factorize_objects, translate
 from flatcart._inputs.sources import ArraySource, ObjectSource, Source, array_source

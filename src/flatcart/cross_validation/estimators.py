@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree, Prepared, grow_tree
+from flatcart._base import BaseDecisionTree, Prepared, grow_tree, tree_for
 from flatcart._inputs import parameters, targets
 from flatcart.cross_validation import losses
 from flatcart.cross_validation.curve import Curve, choose_alpha
@@ -61,7 +61,8 @@ class _CrossValidated(BaseDecisionTree):
         curve = Curve(full_tree, loss, data.y, weight)
         for train, test in folds:
             tree = grow_tree(self._restrict(prepared, weight, train), self.verbose)
-            curve.add_fold(tree, test, tree.apply(data.X, settings.n_threads)[test])
+            leaves = tree_for(data.X, tree, schema).apply(data.X, settings.n_threads)
+            curve.add_fold(tree, test, leaves[test])
         results = curve.results()
         alpha = choose_alpha(results, one_error)
 

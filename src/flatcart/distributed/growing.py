@@ -41,7 +41,7 @@ def _grow(
     progress: Callable[[float], None] | None = None,
 ) -> TreeArrays:
     """The tree that `flatcart._engine.grow.grow` gives on the same rows in memory."""
-    units = Units(hollow, settings, blocks.extent)
+    units = Units(hollow._replace(X=blocks.sample), settings, blocks.extent)
     rules, leaders = units.rules, units.leaders()
     bins = make_bins(blocks.sample, rules.n_levels, rules.width)
     store = RemoteRows(blocks, units, bins, workers)

@@ -33,6 +33,7 @@ def state_of(model: Any) -> dict[str, Any]:
         "n_features": int(schema.n_features),
         "feature_names": schema.names,
         "output_names": schema.output_names,
+        "widens_float32": schema.widens_float32,
         "columns": [
             [int(feature), column.kind, list(column.levels), column.time_zone]
             for feature, column in schema.encoded.items()
@@ -90,4 +91,5 @@ def _schema(state: dict[str, Any], tree: Tree) -> Schema:
         _require(kind in get_args(Kind) and isinstance(time_zone, str | None), "columns")
         _require(type(levels) is list and len(set(levels)) == len(levels), "columns")
         encoded[feature] = Column(kind, tuple(levels), time_zone)
-    return Schema(tree.n_features, state["feature_names"], encoded, state["output_names"])
+    widens = bool(state.get("widens_float32", True))
+    return Schema(tree.n_features, state["feature_names"], encoded, state["output_names"], widens)

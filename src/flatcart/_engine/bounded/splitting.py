@@ -10,10 +10,11 @@ from flatcart._engine.jit.intrinsics import call, copy, smaller
 from flatcart._engine.jit.kernels import helper, inlined, kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
-from flatcart._engine.rules.choice import threshold_between, winner
+from flatcart._engine.rules.choice import winner
 from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, open_node
 from flatcart._engine.rules.records import COUNT, SUMS, Nodes, Rules, Site, Sites
 from flatcart._engine.rules.summaries import shift_centre
+from flatcart._engine.thresholds import threshold_between
 
 N_NODES, N_LEVELS, N_LARGE, N_SMALL = range(4)
 _MOST_CANCELLED = 4096.0  # a subtraction may cost a child this factor of precision
@@ -124,7 +125,9 @@ def branch_out(
         node = top.nodes[split.node]
         below = nearest[0] if nearest[0] > -math.inf else split.below
         above = nearest[1] if nearest[1] < math.inf else split.above
-        node.threshold = math.nan if node.n_levels else threshold_between(below, above)
+        node.threshold = math.nan
+        if not node.n_levels:
+            node.threshold = threshold_between(below, above, rules.is_float32)
         pair[0] = pair[1] = search.batch.sites[split.site]
         hand_down(rules, node, pair[0], pair[1], summaries[0], summaries[1], top.leaders)
         first, larger_side = counts[N_LARGE], int(summaries[1, COUNT] > summaries[0, COUNT])

@@ -11,8 +11,6 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -104,13 +102,6 @@ def cached_njit(function: Callable[..., Any], variant: str = "", **options: Any)
         dispatcher: Any = numba.njit(**options)(twin)
     dispatcher._cache = _Cache(twin, options)
     return dispatcher
-
-
-@cache
-def import_late(name: str) -> Any:
-    """Import a module while no thread can fork: a child would wait for the import for ever."""
-    with global_compiler_lock:
-        return import_module(name)
 
 
 if hasattr(os, "register_at_fork"):

@@ -16,9 +16,10 @@ from flatcart._engine.presorted.lines import (
     value_at,
 )
 from flatcart._engine.presorted.workspace import Workspace
-from flatcart._engine.rules.choice import reset, threshold_between
+from flatcart._engine.rules.choice import reset
 from flatcart._engine.rules.records import ABSOLUTE_ERROR, Node, Site
 from flatcart._engine.sorting import LOW_HALF
+from flatcart._engine.thresholds import parts, threshold_between
 
 
 @inlined
@@ -105,11 +106,13 @@ def send_numbers(work: Workspace, site: Site, line: Ints, node: Node) -> None:
     """Mark the rows that go left, and complete the node's split."""
     cut, goes_left, length = work.cuts[node.feature], work.goes_left, len(line) - 2
     n_left, gap, n_present = int(cut.position), site.count - length, count_below(line, MISSING_RANK)
-    if not work.rules.random_splits:
-        cut.below, cut.above = value_at(work, line, node.feature, gap, n_left - 1), math.inf
-        if n_left < n_present + gap:
-            cut.above = value_at(work, line, node.feature, gap, n_left)
-    node.threshold = threshold_between(cut.below, cut.above)
+    below, above = value_at(work, line, node.feature, gap, n_left - 1), math.inf
+    if n_left < n_present + gap:
+        above = value_at(work, line, node.feature, gap, n_left)
+    if work.rules.random_splits and parts(cut.above, below, above, work.rules.is_float32):
+        node.threshold = cut.above
+    else:
+        node.threshold = threshold_between(below, above, work.rules.is_float32)
     node.missing_left, node.missing_seen = cut.missing_left, n_present < length
     node.n_levels = 0
     if gap:

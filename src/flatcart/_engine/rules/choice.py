@@ -114,10 +114,3 @@ def winner(site: Site, cuts: Cuts, features: Indices) -> int:
 def outweighs(weight: float, other: float) -> bool:
     """Decides where missing values go at a node that saw none: to the heavier child."""
     return weight > other * (1.0 + TIE)
-
-
-@inlined
-def threshold_between(below: float, above: float) -> float:
-    """Midway between neighbouring values, or infinity if nothing present lies above."""
-    middle = below / 2.0 + above / 2.0
-    return middle if (below <= middle < above) | (above == math.inf) else below

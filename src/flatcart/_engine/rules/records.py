@@ -32,6 +32,7 @@ class Rules(NamedTuple):
     random_splits: bool
     monotonic: Ints  # empty without constraints
     n_levels: Ints
+    is_float32: bool  # whether X is
 
 
 class Site(Record):
