@@ -197,7 +197,8 @@ class BaseDecisionTree(Estimator):
 
     def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Prepared]:
         if is_lazy(X):
-            return on_dask().fit(self, X, y, sample_weight)
+            with on_dask().no_second_run(X, y, sample_weight):
+                return on_dask().fit(self, X, y, sample_weight)
         prepared = self._prepare(X, y, sample_weight)
         return grow_tree(prepared, self.verbose), prepared
 

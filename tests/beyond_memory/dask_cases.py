@@ -6,6 +6,9 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pytest
+
+from flatcart import DecisionTreeRegressor
 
 
 def numbers(n_rows=40_000, seed=0):
@@ -65,3 +68,53 @@ def assert_same_model(model, local):
         else:
             np.testing.assert_array_equal(found, expected, name)
     np.testing.assert_equal(getattr(model, "classes_", None), getattr(local, "classes_", None))
+
+
+SHUFFLES = {
+    "merge": lambda left, right: left.merge(right, broadcast=False),
+    "broadcast": lambda left, right: left.merge(right, broadcast=True),
+    "set_index": lambda left, right: left.assign(b=left.key % 3).set_index("group"),
+    "sort_values": lambda left, right: left.assign(b=left.key % 3).sort_values("group"),
+    "shuffle": lambda left, right: left.assign(b=left.key % 3).shuffle("group"),
+}
+
+
+def shuffled(operation, n_rows=3000):
+    """A frame in which y is 3 * a + b, so that a tree on aligned rows is perfect."""
+    rng = np.random.default_rng(0)
+    key, a = rng.permutation(n_rows), rng.integers(0, 4, n_rows)
+    left = pd.DataFrame({"key": key, "a": a, "group": key % 50, "y": 3.0 * a + key % 3, "w": 1.0})
+    right = pd.DataFrame({"key": np.arange(n_rows), "b": np.arange(n_rows) % 3})
+    return SHUFFLES[operation](dd.from_pandas(left, 6), dd.from_pandas(right, 3))
+
+
+def check_shuffled_rows(frame):
+    X, y, table = frame[["a", "b"]], frame.y, frame.compute()
+    model = DecisionTreeRegressor().fit(X, y, frame.w)
+    assert model.score(table, table.y) == 1
+    assert model.score(X, y, frame.w) == 1
+    labelled = frame.assign(predicted=model.predict(X))[["y", "predicted"]].compute()
+    assert labelled.y.equals(labelled.predicted)
+    both = frame[["a", "b", "y"]].values
+    assert (
+        DecisionTreeRegressor().fit(both[:, :2], both[:, 2]).score(table[["a", "b"]], table.y) == 1
+    )
+
+    for apart in (
+        (X, y.values),
+        (X.values, y),
+        (X.values, y.values),
+        (X, table.y),
+        (X, y, frame.w.values),
+        (X.persist(), y),
+    ):
+        for method in DecisionTreeRegressor().fit, model.score:
+            with pytest.raises(ValueError, match=r"same order.*persist"):
+                method(*apart)
+    with pytest.raises(ValueError, match=r"matched to their rows.*persist"):
+        model.predict(X.values)
+
+    held = frame.persist()
+    X, y = held[["a", "b"]], held.y
+    assert DecisionTreeRegressor().fit(X, y.values).score(X.values, y.compute()) == 1
+    np.testing.assert_array_equal(model.predict(X.values).compute(), y.compute())

@@ -7,7 +7,15 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from dask_cases import assert_same_model, mixed, numbers, unequal_chunks
+from dask_cases import (
+    SHUFFLES,
+    assert_same_model,
+    check_shuffled_rows,
+    mixed,
+    numbers,
+    shuffled,
+    unequal_chunks,
+)
 from distributed import Client, LocalCluster, futures_of
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -66,6 +74,11 @@ def test_from_parquet_to_predictions(client, tmp_path, capsys):
     np.testing.assert_array_equal(model.predict(frame).compute(), local.predict(X))
     np.testing.assert_allclose(model.predict_proba(frame).compute(), local.predict_proba(X))
     assert model.score(frame, frame.sales) == pytest.approx(local.score(X, y))
+
+
+@pytest.mark.parametrize("operation", SHUFFLES)
+def test_shuffled_rows_are_aligned_or_refused(client, operation):
+    check_shuffled_rows(shuffled(operation))
 
 
 def generated(n_rows, noise=False):
@@ -136,18 +149,34 @@ def test_bad_input_raises_its_own_error(client):
 def test_a_killed_worker_costs_only_time(client, monkeypatch, fits):
     monkeypatch.setattr(Workers, "can_hold", lambda *_: fits)
     X, y = generated(600_000)
-    routings, killed = [], []
-
-    def kill_after_the_third(children):
-        routings.append(children)
-        if len(routings) == 3:
-            held = client.has_what()
-            busiest = max(held, key=lambda worker: len(held[worker]))
-            killed.append(client.run(os.getpid, workers=[busiest])[busiest])
-            os.kill(killed[0], signal.SIGKILL)
-
-    watch(monkeypatch, RemoteRows, "route", kill_after_the_third)
+    routings = kill_a_worker_after(3, client, monkeypatch)
     model = DecisionTreeRegressor(max_depth=7).fit(X, y)
-    assert killed and len(routings) > 3
+    assert len(routings) > 3
     assert_same_model(model, DecisionTreeRegressor(max_depth=7).fit(X.compute(), y.compute()))
     client.wait_for_workers(2)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.parametrize("persists", [False, True])
+def test_a_killed_worker_is_an_error_where_a_shuffle_is_repeated(client, monkeypatch, persists):
+    frame = shuffled("merge", n_rows=100_000)
+    frame = frame.persist() if persists else frame
+    kill_a_worker_after(1, client, monkeypatch)
+    with pytest.raises(RuntimeError, match=r"A worker was lost.*Parquet"):
+        DecisionTreeRegressor(max_depth=3).fit(frame[["a", "b"]], frame.y)
+    client.wait_for_workers(2)
+
+
+def kill_a_worker_after(n_routings, client, monkeypatch):
+    """Returns the list to which each routing is added."""
+    routings = []
+
+    def count_and_kill(children):
+        routings.append(children)
+        if len(routings) == n_routings:
+            held = client.has_what()
+            busiest = max(held, key=lambda worker: len(held[worker]))
+            os.kill(client.run(os.getpid, workers=[busiest])[busiest], signal.SIGKILL)
+
+    watch(monkeypatch, RemoteRows, "route", count_and_kill)
+    return routings

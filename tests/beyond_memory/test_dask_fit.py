@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from dask_cases import assert_same_model, mixed, numbers, unequal_chunks, unequal_partitions
+from dask_cases import (
+    SHUFFLES,
+    assert_same_model,
+    check_shuffled_rows,
+    mixed,
+    numbers,
+    shuffled,
+    unequal_chunks,
+    unequal_partitions,
+)
 from sklearn import clone
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTreeRegressorCV
@@ -132,6 +141,22 @@ def test_columns_of_parquet_files_that_dask_reads_in_other_partitions(tmp_path):
     dd.from_pandas(X.assign(y=y), 7).to_parquet(tmp_path)
     lazy = dd.read_parquet(tmp_path)[list(X)], dd.read_parquet(tmp_path, columns=["y"])["y"]
     check(DecisionTreeRegressor(max_depth=4), lazy, (X, pd.Series(y, name="y")))
+
+
+def test_arrays_made_from_the_columns_of_parquet_files(tmp_path):
+    X, y = numbers(5000)
+    table = pd.DataFrame(X).add_prefix("x")
+    dd.from_pandas(table.assign(y=y), 7).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    check(DecisionTreeRegressor(max_depth=4), (frame[list(table)].values, frame.y.values), (X, y))
+    check(DecisionTreeRegressor(max_depth=4), (frame[list(table)], frame.y.values), (table, y))
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+@pytest.mark.parametrize("operation", SHUFFLES)
+def test_shuffled_rows_are_aligned_or_refused(operation, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        check_shuffled_rows(shuffled(operation))
 
 
 def test_blocks_are_even_and_mostly_of_one_worker():

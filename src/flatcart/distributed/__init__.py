@@ -6,11 +6,13 @@ bounded search on the client, over a `store` whose passes are tasks on the block
 add up (`sums`). Nodes that become small are gathered and finished on one worker (`subtrees`).
 Blocks that would not fit in memory lie on a `shelf`.
 
-No task changes its input, so Dask can repeat any of them when a worker is lost.
+No task changes its input, so Dask can repeat any of them when a worker is lost. Only a shuffle
+comes out differently each time; `shuffles` guards against that.
 """
 
 from flatcart.distributed.growing import fit
 from flatcart.distributed.predicting import predict
 from flatcart.distributed.scoring import score
+from flatcart.distributed.shuffles import no_second_run
 
-__all__ = ["fit", "predict", "score"]
+__all__ = ["fit", "no_second_run", "predict", "score"]

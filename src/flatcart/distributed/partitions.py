@@ -10,9 +10,11 @@ import numpy as np
 from dask.base import collections_to_expr
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.optimization import cull
 
 from flatcart._inputs.matrices import as_array, check_two_dimensional
 from flatcart._lazy import is_lazy
+from flatcart.distributed.shuffles import check_one_run, find_shuffles
 from flatcart.distributed.workers import Workers, constant, task
 
 _LOCAL_ROWS = 1 << 18  # in a partition of a y or of weights that the client holds
@@ -47,14 +49,25 @@ def hold(X: Any, y: Any, weight: Any, workers: Workers) -> Partitions:
         raise ValueError("A tree requires y to be passed, but the target y is None.")
     given = {"X": whole_rows(X), "y": _check_axes(y, "y", 2)}
     if weight is not None and not np.isscalar(weight):
-        given["weight"] = _check_axes(weight, "sample_weight", 1)
+        given["sample_weight"] = _check_axes(weight, "sample_weight", 1)
     arrays = {name: values for name, values in given.items() if isinstance(values, da.Array)}
     frames = {name: v for name, v in given.items() if is_lazy(v) and name not in arrays}
+    frame_parts = _plan_frames(frames)
+
+    # The arrays are computed apart from the frames, so a shuffle that both name runs twice.
+    runs: dict[str, set[tuple[str, str]]] = {name: set() for name in given}
+    for name, array in arrays.items():
+        runs[name] = {("arrays", shuffle) for shuffle in find_shuffles(array.__dask_graph__())}
+    for name, parts in frame_parts.items():
+        graph, _ = cull(parts[0].dask, [part.key for part in parts])
+        runs[name] = {("frames", shuffle) for shuffle in find_shuffles(graph)}
+    check_one_run(runs)
+
     held = {name: _send(values, workers) for name, values in given.items() if not is_lazy(values)}
     for name, array in dask.persist(arrays)[0].items():
         held[name] = array.to_delayed(optimize_graph=False).ravel().tolist()
-    held.update(zip(frames, _hold_frames(list(frames.values())), strict=True))
-    return Partitions(held["X"], held["y"], held.get("weight", []))
+    held.update(dask.persist(frame_parts, optimize_graph=False)[0])
+    return Partitions(held["X"], held["y"], held.get("sample_weight", []))
 
 
 def _check_axes(values: Any, name: str, most: int) -> Any:
@@ -68,15 +81,17 @@ def _check_axes(values: Any, name: str, most: int) -> Any:
     return _join_columns(values)
 
 
-def _hold_frames(frames: list[Any]) -> list[list[Delayed]]:
+def _plan_frames(frames: dict[str, Any]) -> dict[str, list[Delayed]]:
     """Optimising may join partitions, which `dask.persist` of several frames does not allow for."""
     if not frames:
-        return []
-    plan = collections_to_expr(frames).optimize()
+        return {}
+    plan = collections_to_expr(list(frames.values())).optimize()
     layer = f"flatcart-read-{os.urandom(16).hex()}"
     graph = HighLevelGraph.from_collections(layer, plan.__dask_graph__())
-    parts = [[Delayed(key, graph, layer=layer) for key in keys] for keys in plan.__dask_keys__()]
-    return dask.persist(parts, optimize_graph=False)[0]
+    return {
+        name: [Delayed(key, graph, layer=layer) for key in keys]
+        for name, keys in zip(frames, plan.__dask_keys__(), strict=True)
+    }
 
 
 def _send(values: Any, workers: Workers) -> list[Delayed]:

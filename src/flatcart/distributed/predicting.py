@@ -8,6 +8,7 @@ import numpy as np
 
 from flatcart._base import BaseDecisionTree
 from flatcart.distributed.partitions import whole_rows
+from flatcart.distributed.shuffles import check_repeatable
 from flatcart.distributed.workers import constant
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -25,6 +26,8 @@ def snapshot(model: BaseDecisionTree) -> Any:
 def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     """`method` of each partition: an array for an array, a series or frame for a frame."""
     twin, X = snapshot(model), whole_rows(X)
+    if isinstance(X, da.Array):
+        check_repeatable(X)
     no_rows = np.empty((0, X.shape[1]), X.dtype) if isinstance(X, da.Array) else X._meta
     example = getattr(twin, method)(no_rows)  # which also checks the columns
     shared = constant(twin)

@@ -10,12 +10,18 @@ from flatcart._scores import accuracy, r_squared
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.predicting import snapshot
 from flatcart.distributed.reading import join_rows, join_weights
+from flatcart.distributed.shuffles import no_second_run
 from flatcart.distributed.workers import Workers, constant, task
 
 _Pair = tuple[np.ndarray, np.ndarray, np.ndarray]  # the truth, prediction and weight of two rows
 
 
 def score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
+    with no_second_run(X, y, sample_weight):
+        return _score(model, X, y, sample_weight)
+
+
+def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
     twin, workers = snapshot(model), Workers()
     parts = hold(X, y, sample_weight, workers)
     lengths, y_lengths, weight_lengths = (
