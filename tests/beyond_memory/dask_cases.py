@@ -73,6 +73,8 @@ def assert_same_model(model, local):
 SHUFFLES = {
     "merge": lambda left, right: left.merge(right, broadcast=False),
     "broadcast": lambda left, right: left.merge(right, broadcast=True),
+    "lookup": lambda left, right: right.repartition(npartitions=1).merge(left),
+    "groupby": lambda left, right: left.assign(b=left.key % 3).groupby("key").max(),
     "set_index": lambda left, right: left.assign(b=left.key % 3).set_index("group"),
     "sort_values": lambda left, right: left.assign(b=left.key % 3).sort_values("group"),
     "shuffle": lambda left, right: left.assign(b=left.key % 3).shuffle("group"),
@@ -93,8 +95,10 @@ def check_shuffled_rows(frame):
     model = DecisionTreeRegressor().fit(X, y, frame.w)
     assert model.score(table, table.y) == 1
     assert model.score(X, y, frame.w) == 1
-    labelled = frame.assign(predicted=model.predict(X))[["y", "predicted"]].compute()
-    assert labelled.y.equals(labelled.predicted)
+    for rows in X, frame:
+        predicted = model.predict(rows)
+        for labelled in frame.assign(p=predicted)[["y", "p"]], frame[["y"]].assign(p=predicted):
+            np.testing.assert_array_equal(*labelled.compute().to_numpy().T)
     both = frame[["a", "b", "y"]].values
     assert (
         DecisionTreeRegressor().fit(both[:, :2], both[:, 2]).score(table[["a", "b"]], table.y) == 1

@@ -152,6 +152,17 @@ def test_arrays_made_from_the_columns_of_parquet_files(tmp_path):
     check(DecisionTreeRegressor(max_depth=4), (frame[list(table)], frame.y.values), (table, y))
 
 
+def test_an_aggregate_that_fills_a_column_is_no_shuffle():
+    X, y = mixed(3000)
+    table = X[["size", "open"]].assign(y=y)
+
+    def filled(frame):
+        return frame[["open"]].assign(size=frame["size"].fillna(frame["size"].max())), frame.y
+
+    lazy = filled(dd.from_pandas(table, 4))
+    check(DecisionTreeRegressor(max_depth=3), lazy, filled(table))
+
+
 @pytest.mark.parametrize("method", ["disk", "tasks"])
 @pytest.mark.parametrize("operation", SHUFFLES)
 def test_shuffled_rows_are_aligned_or_refused(operation, method):

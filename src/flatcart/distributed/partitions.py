@@ -14,7 +14,7 @@ from dask.optimization import cull
 
 from flatcart._inputs.matrices import as_array, check_two_dimensional
 from flatcart._lazy import is_lazy
-from flatcart.distributed.shuffles import check_one_run, find_shuffles
+from flatcart.distributed.shuffles import check_one_run, find_shuffles, find_shuffles_of_array
 from flatcart.distributed.workers import Workers, constant, task
 
 _LOCAL_ROWS = 1 << 18  # in a partition of a y or of weights that the client holds
@@ -57,10 +57,10 @@ def hold(X: Any, y: Any, weight: Any, workers: Workers) -> Partitions:
     # The arrays are computed apart from the frames, so a shuffle that both name runs twice.
     runs: dict[str, set[tuple[str, str]]] = {name: set() for name in given}
     for name, array in arrays.items():
-        runs[name] = {("arrays", shuffle) for shuffle in find_shuffles(array.__dask_graph__())}
+        runs[name] = {("arrays", shuffle) for shuffle in find_shuffles_of_array(array)}
     for name, parts in frame_parts.items():
         graph, _ = cull(parts[0].dask, [part.key for part in parts])
-        runs[name] = {("frames", shuffle) for shuffle in find_shuffles(graph)}
+        runs[name] = {("frames", shuffle) for shuffle in find_shuffles(graph, parts[0].key)}
     check_one_run(runs)
 
     held = {name: _send(values, workers) for name, values in given.items() if not is_lazy(values)}

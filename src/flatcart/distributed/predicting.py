@@ -28,6 +28,10 @@ def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     twin, X = snapshot(model), whole_rows(X)
     if isinstance(X, da.Array):
         check_repeatable(X)
+    else:
+        # Dask takes a step's columns for those that it reads. Without this one, it would run a
+        # shuffle again for the columns that the caller puts beside the predictions.
+        X = X.map_partitions(_all_columns, meta=X._meta, enforce_metadata=False)
     no_rows = np.empty((0, X.shape[1]), X.dtype) if isinstance(X, da.Array) else X._meta
     example = getattr(twin, method)(no_rows)  # which also checks the columns
     shared = constant(twin)
@@ -49,6 +53,10 @@ def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     if isinstance(example, list):
         return [lazily(part, output) for output, part in enumerate(example)]
     return lazily(example, None)
+
+
+def _all_columns(part: Any) -> Any:
+    return part
 
 
 def _map_blocks(X: da.Array, example: np.ndarray, *arguments: Any) -> da.Array:
