@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from flatcart import _forks  # noqa: F401, which makes late imports safe
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
 
 if TYPE_CHECKING:
     from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
@@ -31,6 +32,8 @@ __all__ = [
     "DecisionTreeClassifierCV",
     "DecisionTreeRegressor",
     "DecisionTreeRegressorCV",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "explain",
     "export_dict",
     "export_graphviz",

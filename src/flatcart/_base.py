@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: fitting, the fitted state, and reading X."""
 
 import copy
+import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,7 +12,7 @@ from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._optional import require
-from flatcart._protocol import Bunch, Estimator, not_fitted
+from flatcart._protocol import Bunch, Estimator, not_fitted, sklearn_setting
 from flatcart.pruning import prune_tree, pruning_path
 from flatcart.schema import Schema
 from flatcart.tree import Tree
@@ -166,11 +167,27 @@ class BaseDecisionTree(Estimator):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """The column names seen in `fit`. Absent if there were none."""
+        """The column names seen in `fit`. Absent if there were none.
+
+        Assign new names to rename the columns, or None to match them by position alone.
+        """
         self._require_fitted()
         if self.schema_.names is None:
             raise AttributeError("feature_names_in_ is absent: X had no column names in fit.")
         return np.array(self.schema_.names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        n_features = self.n_features_in_
+        if names is not None:
+            names = tuple(map(str, names))
+            if not len(names) == len(set(names)) == n_features:
+                raise ValueError(f"feature_names_in_ must hold {n_features} distinct names.")
+        self.schema_ = dataclasses.replace(self.schema_, names=names)
+
+    @feature_names_in_.deleter
+    def feature_names_in_(self) -> None:
+        self.feature_names_in_ = None
 
     @property
     def n_outputs_(self) -> int:
@@ -271,7 +288,13 @@ class BaseDecisionTree(Estimator):
     def _n_threads(self) -> int | None:
         return None if self.n_jobs is None else parameters.count_threads(self.n_jobs)
 
-    def _repr_html_(self) -> str | None:
+    @property
+    def _repr_html_(self) -> Callable[[], str | None]:
+        if sklearn_setting("display", "diagram") != "diagram":
+            raise AttributeError("_repr_html_ is absent while scikit-learn's display is 'text'.")
+        return self._as_html
+
+    def _as_html(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
         from flatcart.export.html import export_html

@@ -27,9 +27,20 @@ class Bunch(dict[str, Any]):
             raise AttributeError(name) from None
 
 
+def sklearn_setting(name: str, default: Any) -> Any:
+    """What `sklearn.set_config` has set. Nobody can have called it unless it is loaded."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn.get_config()[name] if sklearn else default
+
+
+def _named_parameters(function: Any) -> list[inspect.Parameter]:
+    """All but `*args` and `**kwargs`."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
 def _defaults(cls: type) -> dict[str, Any]:
-    parameters = inspect.signature(cls).parameters
-    return {name: parameters[name].default for name in sorted(parameters)}
+    return dict(sorted((each.name, each.default) for each in _named_parameters(cls)))
 
 
 class Estimator:
@@ -38,33 +49,47 @@ class Estimator:
     _estimator_type: ClassVar[str]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters by name. `deep` has no effect, as none is an estimator."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        """Return the parameters by name; with `deep`, those of estimators among them as `a__b`."""
+        params = {}
+        for name in _defaults(type(self)):
+            params[name] = value = getattr(self, name)
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                params.update((f"{name}__{key}", item) for key, item in value.get_params().items())
+        return params
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters and return the estimator. Their values are checked by `fit`."""
-        valid = _defaults(type(self))
-        for name in params:
+        valid = self.get_params(deep=False)
+        own: dict[str, Any] = {}
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in params.items():
+            name, _, inner_name = key.partition("__")
             if name not in valid:
                 raise ValueError(
                     f"Invalid parameter {name!r} for estimator {type(self).__name__}. "
                     f"Valid parameters are: {list(valid)}."
                 )
-        for name, value in params.items():
+            if inner_name:
+                nested.setdefault(name, {})[inner_name] = value
+            else:
+                own[name] = value
+        for name, value in own.items():
             setattr(self, name, value)
+        for name, inner_params in nested.items():
+            getattr(self, name).set_params(**inner_params)
         return self
 
     def __repr__(self) -> str:
         short = reprlib.Repr()
         short.maxlist = short.maxtuple = short.maxdict = 20
         short.maxstring = short.maxother = 120
-        defaults = _defaults(type(self))
-        changed = (
+        defaults = _defaults(type(self)) if sklearn_setting("print_changed_only", True) else {}
+        shown = (
             f"{name}={short.repr(value)}"
-            for name, value in self.get_params().items()
-            if repr(value) != repr(defaults[name])
+            for name, value in self.get_params(deep=False).items()
+            if name not in defaults or repr(value) != repr(defaults[name])
         )
-        return f"{type(self).__name__}({', '.join(changed)})"
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
@@ -99,7 +124,7 @@ class Estimator:
         return self._set_request("score", requests)
 
     def _metadata_names(self, method: str) -> list[str]:
-        names = inspect.signature(getattr(self, method)).parameters
+        names = [each.name for each in _named_parameters(getattr(self, method))]
         return [name for name in names if name not in ("X", "y", "check_input")]
 
     def _set_request(self, method: str, requests: dict[str, Any]) -> Self:

@@ -1,5 +1,6 @@
 """The fitted tree: flat arrays, and what is read from them."""
 
+import sys
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -11,6 +12,18 @@ from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
 from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
 from flatcart._optional import require
 from flatcart._tree_checks import checked_copy
+
+__all__ = [  # noqa: F822
+    "BaseDecisionTree",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "Tree",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
+]
 
 Rows = np.ndarray | SparseRows
 
@@ -28,6 +41,23 @@ class _Field:
         raise AttributeError(
             f"A Tree cannot be changed in place; tree.replace({self._name}=...) makes a new one."
         )
+
+
+class _Thresholds(_Field):
+    """scikit-learn's `export_graphviz` checks no type, and would draw a subset as `sex <= nan`.
+
+    It calls nothing that its other tools do not, so it can be known only as the reader.
+    """
+
+    def __get__(self, tree: "Tree", owner: type | None = None) -> np.ndarray:
+        if tree is not None and len(tree._arrays.levels):
+            reader = sys._getframe(1).f_globals.get("__name__")
+            if reader == "sklearn.tree._export":
+                raise TypeError(
+                    "scikit-learn cannot draw this tree's splits on categories. Use "
+                    "flatcart.export_graphviz, which takes the same arguments."
+                )
+        return super().__get__(tree, owner)
 
 
 class Tree:
@@ -65,7 +95,7 @@ class Tree:
     __slots__ = ("_arrays", "_derived", "_n_classes", "_n_features", "_predictor")
 
     feature = _Field("feature")
-    threshold = _Field("threshold")
+    threshold = _Thresholds("threshold")
     left = children_left = _Field("left")
     right = children_right = _Field("right")
     value = _Field("value")
@@ -279,3 +309,13 @@ class Tree:
         nodes, indptr = paths.paths_to(leaves, *self._ancestry())
         ones = np.ones(len(nodes), np.int64)
         return sparse.csr_matrix((ones, nodes, indptr), shape=(len(leaves), self.node_count))
+
+
+def __getattr__(name: str) -> Any:
+    """The names of `sklearn.tree`. They build on `Tree`, so they cannot be imported above."""
+    if name not in __all__:
+        raise AttributeError(f"module 'flatcart.tree' has no attribute {name!r}")
+    import flatcart
+    from flatcart._base import BaseDecisionTree
+
+    return BaseDecisionTree if name == "BaseDecisionTree" else getattr(flatcart, name)

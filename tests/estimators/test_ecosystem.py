@@ -17,21 +17,27 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
 
-from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
+KINDS = [DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor]
 X, y = load_breast_cancer(return_X_y=True)
 X_train, X_test, y_train, y_test = model_selection.train_test_split(X, y, random_state=0)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("kind", KINDS)
 def test_check_estimator(kind):
     results = check_estimator(kind(), on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
-@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("kind", KINDS)
 def test_parameters_and_defaults_are_scikit_learns(kind):
     theirs = getattr(sklearn.tree, kind.__name__)().get_params()
     theirs.pop("categorical_features", None)

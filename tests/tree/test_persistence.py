@@ -22,6 +22,8 @@ from flatcart import (
     DecisionTreeClassifierCV,
     DecisionTreeRegressor,
     DecisionTreeRegressorCV,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
     export_text,
     load,
     save,
@@ -108,6 +110,8 @@ def test_the_first_format_still_opens():
         DecisionTreeRegressor,
         DecisionTreeClassifierCV,
         DecisionTreeRegressorCV,
+        ExtraTreeClassifier,
+        ExtraTreeRegressor,
     ],
 )
 def test_a_model_comes_back_whole(path, estimator, n_outputs):

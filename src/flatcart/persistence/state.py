@@ -9,13 +9,13 @@ from flatcart._inputs.limits import check_limit
 from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from flatcart.cross_validation.curve import RESULT_NAMES
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
 from flatcart.schema import Column, Kind, Schema
 from flatcart.tree import Tree
 
 _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
-_ESTIMATORS: dict[str, Any] = {
-    cls.__name__: cls for cls in (DecisionTreeClassifier, DecisionTreeRegressor, *_CROSS_VALIDATED)
-}
+_PLAIN = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
+_ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in (*_PLAIN, *_CROSS_VALIDATED)}
 
 
 def state_of(model: Any) -> dict[str, Any]:
