@@ -7,7 +7,7 @@ from flatcart import _forks  # noqa: F401, which makes late imports safe
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # tools that bundle a program, such as PyInstaller, follow these too
     from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
     from flatcart.export import (
         explain,

@@ -11,7 +11,7 @@ from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, Tree
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
-from flatcart._optional import require
+from flatcart._optional import needs_extra
 from flatcart._protocol import Bunch, Estimator, not_fitted, sklearn_setting
 from flatcart.pruning import prune_tree, pruning_path
 from flatcart.schema import Schema
@@ -36,7 +36,8 @@ def grow_tree(
     try:
         if verbose:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-            tqdm = require("tqdm.auto", "progress").tqdm
+            with needs_extra("progress"):
+                from tqdm.auto import tqdm
             with tqdm(total=100, desc="Growing the tree", bar_format=layout) as bar:
                 arrays = grow(data, settings, lambda done: bar.update(int(100 * done) - bar.n))
                 bar.update(100 - bar.n)

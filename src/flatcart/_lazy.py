@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._optional import require
+from flatcart._optional import needs_extra
 
 
 def is_lazy(values: Any) -> bool:
@@ -13,4 +13,6 @@ def is_lazy(values: Any) -> bool:
 
 def on_dask() -> Any:
     """The package that fits, predicts and scores on them."""
-    return require("flatcart.distributed", "dask")
+    with needs_extra("dask"):
+        from flatcart import distributed
+    return distributed

@@ -1,16 +1,29 @@
 """Optional packages are imported on use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Say which extra installs what the block fails to import.
+
+    The block holds plain import statements, since tools that bundle a program look for those.
+    """
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        raise ImportError(
+            f"This needs {package}, which could not be imported ({error}). "
+            f"Install it with: pip install 'flatcart[{extra}]'",
+            name=error.name,
+        ) from error
+
+
 def require(module_name: str, extra: str) -> Any:
     """Import `module_name`, or say which extra installs it."""
-    try:
+    with needs_extra(extra):
         return import_module(module_name)
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            f"This needs {module_name.partition('.')[0]}, which could not be imported ({error}). "
-            f"Install it with: pip install 'flatcart[{extra}]'",
-            name=module_name,
-        ) from error

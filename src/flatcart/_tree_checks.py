@@ -1,4 +1,4 @@
-"""Checks of everything that a kernel trusts in a tree's arrays."""
+"""Checks of everything that kernels and pruning trust in a tree's arrays."""
 
 from typing import Any
 
@@ -21,6 +21,10 @@ DTYPES = {
     "levels": np.int32,
 }
 
+# Below this, the digits that tell two losses apart are lost to underflow.
+LEAST_LOSS = np.finfo(np.float64).tiny / np.finfo(np.float64).eps
+_TINY_SPREAD = 1e-100  # of values; above it, an impurity of 0 was put there by hand
+
 
 def checked_copy(
     arrays: TreeArrays, n_features: Any, n_classes: Any
@@ -40,6 +44,14 @@ def checked_copy(
     _check_levels(tree)
     _check_statistics(tree)
     return tree, int(n_features), n_classes
+
+
+def check_impurity_range(tree: TreeArrays) -> None:
+    """A tree grows in any units of y, but impurities in those units may not fit a float."""
+    if np.isinf(tree.impurity).any():
+        raise ValueError("y is so large that its impurity overflows: scale y down and fit again.")
+    if tree.impurity[0] < LEAST_LOSS and 0 < np.ptp(tree.value, axis=0).max() < _TINY_SPREAD:
+        raise ValueError("y is so small that its impurity underflows: scale y up and fit again.")
 
 
 def _require(holds: Any, rule: str) -> None:

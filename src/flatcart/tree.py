@@ -10,8 +10,8 @@ from flatcart._engine import float32_thresholds
 from flatcart._engine.predict import Predictor, paths
 from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
 from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
-from flatcart._optional import require
-from flatcart._tree_checks import checked_copy
+from flatcart._optional import needs_extra
+from flatcart._tree_checks import check_impurity_range, checked_copy
 
 __all__ = [  # noqa: F822
     "BaseDecisionTree",
@@ -193,6 +193,7 @@ class Tree:
 
     def _losses(self) -> np.ndarray:
         """Each node's impurity times its share of the weight."""
+        check_impurity_range(self._arrays)
         weight = self._arrays.weighted_n_node_samples
         return weight / weight[0] * self._arrays.impurity
 
@@ -304,7 +305,8 @@ class Tree:
 
     def decision_path(self, X: Rows, n_threads: int | None = None) -> Any:
         """A SciPy CSR matrix of shape (n_rows, node_count), with 1 where a row visits a node."""
-        sparse = require("scipy.sparse", "sparse")
+        with needs_extra("sparse"):
+            from scipy import sparse
         leaves = self.apply(X, n_threads)
         nodes, indptr = paths.paths_to(leaves, *self._ancestry())
         ones = np.ones(len(nodes), np.int64)

@@ -96,6 +96,36 @@ def test_sorted_rows_noise_and_constants():
     assert DecisionTreeClassifierCV().fit(x, ["same"] * 500).ccp_alpha_ == 0
 
 
+@pytest.mark.parametrize("scale", [2.0**-450, 2.0**450])
+def test_the_units_of_y_do_not_change_the_choice(scale):
+    plain, scaled = (DecisionTreeRegressorCV(rule="1se").fit(X, AMOUNT * s) for s in (1, scale))
+    assert 1 < scaled.get_n_leaves() == plain.get_n_leaves() < 20
+    for name in "ccp_alpha", "mean_loss", "std_error":
+        np.testing.assert_allclose(scaled.cv_results_[name] / scale**2, plain.cv_results_[name])
+
+
+@pytest.mark.parametrize(("scale", "advice"), [(1e-170, "scale y up"), (1e170, "scale y down")])
+def test_losses_beyond_the_range_of_floats_are_refused(scale, advice):
+    y = AMOUNT * scale
+    model = DecisionTreeRegressor().fit(X, y)
+    for use in (
+        lambda: DecisionTreeRegressorCV().fit(X, y),
+        lambda: DecisionTreeRegressorCV(criterion="poisson", scoring="squared_error").fit(X, y),
+        lambda: DecisionTreeRegressor(ccp_alpha=1).fit(X, y),
+        lambda: model.cost_complexity_pruning_path(X, y),
+        lambda: model.feature_importances_,
+    ):
+        with pytest.raises(ValueError, match=advice):
+            use()
+    assert DecisionTreeRegressorCV(criterion="absolute_error").fit(X, y).get_n_leaves() < 100
+
+
+def test_a_held_out_row_of_no_weight_has_no_say():
+    y, weight = np.append(1e200, AMOUNT[1:]), np.arange(150) > 0
+    wild, tame = (DecisionTreeRegressorCV(cv=FOLDS).fit(X, each, weight) for each in (y, AMOUNT))
+    np.testing.assert_allclose(wild.cv_results_["mean_loss"], tame.cv_results_["mean_loss"])
+
+
 def test_folds_are_stratified_and_keep_groups_whole():
     y = np.repeat(np.int32([0, 1, 2]), [85, 10, 5])
     data = Dataset(np.zeros((100, 1)), y[:, None], None, np.zeros(1), np.array([3]))

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from flatcart._optional import require
+from flatcart._optional import needs_extra
 from flatcart.persistence import splitters
 
 
@@ -50,7 +50,9 @@ def _object_array(parts: list[Any]) -> np.ndarray:
 
 
 def _pandas() -> Any:
-    return require("pandas", "pandas")
+    with needs_extra("pandas"):
+        import pandas
+    return pandas
 
 
 def _timestamp(parts: list[Any]) -> Any:

@@ -5,8 +5,6 @@ import inspect
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
-from flatcart._optional import require
-
 _KNOWN = frozenset(
     {
         "GroupKFold",
@@ -57,4 +55,6 @@ def put_together(parts: list[Any]) -> Any:
     name, arguments = parts
     if name not in _KNOWN or arguments is None or importlib.util.find_spec("sklearn") is None:
         return AbsentSplitter(name, arguments)
-    return getattr(require("sklearn.model_selection", "sklearn"), name)(**arguments)
+    from sklearn import model_selection
+
+    return getattr(model_selection, name)(**arguments)
