@@ -82,7 +82,9 @@ def test_metadata_routing_of_sample_weight():
         with pytest.raises(sklearn.exceptions.UnsetMetadataPassedError):
             model_selection.cross_validate(model, X, y, **options)
         model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        routed = model_selection.cross_validate(make_pipeline(model), X, y, **options)
+        routed = model_selection.cross_validate(model, X, y, **options)
+        make_pipeline(model).fit(X[train], y[train], sample_weight=weight[train])
+    assert_array_equal(model.predict_proba(X), direct.predict_proba(X))
     assert routed["test_score"][0] == direct.score(X[test], y[test], weight[test])
 
 
