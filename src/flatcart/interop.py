@@ -1,4 +1,4 @@
-"""Convert fitted trees from and to scikit-learn 1.9 and 1.10."""
+"""Convert fitted trees from and to scikit-learn, from version 1.6."""
 
 import copy
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from flatcart._inputs.columns import plain_labels
 from flatcart._inputs.features import count_levels
 from flatcart._optional import require
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.export.float32 import check_float32, is_short, last_float64_left_of
+from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
 from flatcart.schema import Column, Schema
 from flatcart.tree import Tree
 
@@ -19,6 +21,8 @@ from flatcart.tree import Tree
 _LEAF, _NUMERIC, _BITSET, _HASH = -1, 0, 1, 2
 _BITSET_LEVELS = 256
 _SAME_FIELDS = ("feature", "impurity", "n_node_samples", "weighted_n_node_samples")
+# Each is named as scikit-learn's is. Subclasses come before their bases.
+_KINDS = (ExtraTreeClassifier, ExtraTreeRegressor, DecisionTreeClassifier, DecisionTreeRegressor)
 
 
 def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
@@ -36,29 +40,32 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     Returns
     -------
     DecisionTreeClassifier or DecisionTreeRegressor
+        An extra tree stays one.
     """
     trees = require("sklearn.tree", "sklearn")
     if not isinstance(tree, (trees.DecisionTreeClassifier, trees.DecisionTreeRegressor)):
         raise TypeError(f"from_sklearn takes a scikit-learn decision tree, not {type(tree)}.")
     require("sklearn.utils.validation", "sklearn").check_is_fitted(tree)
-    classifies = isinstance(tree, trees.DecisionTreeClassifier)
-    model = DecisionTreeClassifier() if classifies else DecisionTreeRegressor()
+    model = next(kind for kind in _KINDS if isinstance(tree, getattr(trees, kind.__name__)))()
     _copy_parameters(tree, model)
     schema = _read_schema(tree)
     # Declared levels are matched by label alone, as the original matches them.
     model.categorical_features = sorted(schema.encoded) or None
     classes = None
-    if classifies:
+    if isinstance(model, DecisionTreeClassifier):
         classes = [np.array(c) for c in (tree.classes_ if tree.n_outputs_ > 1 else [tree.classes_])]
     fitted = Tree(_read_arrays(tree.tree_, schema), schema.n_features, tree.tree_.n_classes)
     model._set_fitted(fitted, schema, classes, min(int(tree.max_features_), schema.n_features))
     return model
 
 
-def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> Any:
+def to_sklearn(
+    model: BaseDecisionTree, *, categorical_splits: bool = False, float32_data: bool = False
+) -> Any:
     """Turn a fitted flatcart model into a scikit-learn tree, for tools that need a real one.
 
-    The result has the same nodes, and predicts alike on input that float32 holds exactly.
+    The result has the same nodes. scikit-learn rounds X to float32, so each threshold is moved to
+    the last float32 that goes left: it predicts alike on float32, and on decimals of six digits.
 
     Parameters
     ----------
@@ -67,23 +74,27 @@ def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> 
     categorical_splits : bool, default=False
         Convert a tree that splits on categories. scikit-learn 1.10 itself follows such splits,
         but tools that read its thresholds, such as shap, give wrong results without a word.
+    float32_data : bool, default=False
+        State that the rows to predict are float32 anyway, so that no column is too fine for it.
 
     Returns
     -------
     sklearn.tree.DecisionTreeClassifier or sklearn.tree.DecisionTreeRegressor
+        An extra tree stays one.
 
     Raises
     ------
     ValueError
-        For a date or duration column, a categorical one of over 256 levels, any categorical one
-        before scikit-learn 1.10, or a categorical split without `categorical_splits`.
+        For a column that float32 is too coarse for, a date or duration column, a categorical one
+        of over 256 levels, any categorical one before scikit-learn 1.10, or a categorical split
+        without `categorical_splits`.
     """
     if not isinstance(model, BaseDecisionTree):
         raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
     model._require_fitted()
     trees = require("sklearn.tree", "sklearn")
     tree, schema, classes = model.tree_, model.schema_, model._class_lists()
-    result = trees.DecisionTreeRegressor() if classes is None else trees.DecisionTreeClassifier()
+    result = getattr(trees, next(kind for kind in _KINDS if isinstance(model, kind)).__name__)()
     knows_categories = "categorical_features" in result.get_params()
     _check_representable(schema, knows_categories)
     by_subset = tree.feature[np.isnan(tree.threshold)]
@@ -92,6 +103,12 @@ def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> 
             f"The tree splits {schema.describe(by_subset[0])} by category, which tools such as "
             "shap misread as a threshold. For those, encode the column as numbers and fit again. "
             "For scikit-learn's own predict, pass categorical_splits=True."
+        )
+    if not float32_data:
+        check_float32(
+            model,
+            "scikit-learn rounds all numbers to float32. Subtract an offset from the column, or "
+            "round it, and fit again. If the rows are float32 anyway, pass float32_data=True.",
         )
 
     _write_parameters(result, model)
@@ -105,7 +122,8 @@ def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> 
 
     nodes = np.zeros(tree.node_count, trees._tree.NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.left, tree.right
-    for name in (*_SAME_FIELDS, "threshold", "missing_go_to_left"):
+    nodes["threshold"] = _float32_thresholds(tree, schema, float32_data)
+    for name in (*_SAME_FIELDS, "missing_go_to_left"):
         nodes[name] = getattr(tree, name)
     arguments = [schema.n_features, np.array(tree.n_classes, np.intp), tree.n_outputs]
     if knows_categories:
@@ -116,6 +134,16 @@ def to_sklearn(model: BaseDecisionTree, *, categorical_splits: bool = False) -> 
     state = {"max_depth": tree.max_depth, "node_count": tree.node_count}
     result.tree_.__setstate__({**state, "nodes": nodes, "values": np.array(tree.value)})
     return result
+
+
+def _float32_thresholds(tree: Tree, schema: Schema, float32_data: bool) -> np.ndarray:
+    cuts, moved = tree.threshold, tree.for_float32().threshold
+    if not schema.widens_float32:
+        return moved
+    # Such a model may send 0.15 and float32 0.15 different ways. Only float64 training data gave
+    # it short thresholds, so those are taken to be for float64 rows.
+    for_float64 = is_short(cuts) & (cuts.astype(np.float32) != cuts) & (not float32_data)
+    return np.where(for_float64, moved, cuts)
 
 
 def _copy_parameters(source: Any, target: Any) -> None:
@@ -163,7 +191,7 @@ def _read_arrays(tree: Any, schema: Schema) -> TreeArrays:
     left, right = number[nodes["left_child"]], number[nodes["right_child"]]
     is_split = left != LEAF
     missing_left = is_split & (nodes["missing_go_to_left"] != 0)
-    threshold = np.where(is_split, _last_float64_left_of(nodes["threshold"]), nodes["threshold"])
+    threshold = np.where(is_split, last_float64_left_of(nodes["threshold"]), nodes["threshold"])
 
     n_levels = count_levels(schema)
     sizes, levels = np.zeros(len(nodes) + 1, np.int64), [np.zeros(0, np.int64)]
@@ -199,16 +227,6 @@ def _preorder(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         if left[node] != LEAF:
             stack += right[node], left[node]
     return np.array(order)
-
-
-def _last_float64_left_of(threshold: np.ndarray) -> np.ndarray:
-    """The largest x for which `float32(x) <= threshold`."""
-    with np.errstate(over="ignore"):
-        nearest = threshold.astype(np.float32)
-        below = np.where(nearest > threshold, np.nextafter(nearest, -np.float32("inf")), nearest)
-        halfway = (below.astype(np.float64) + np.nextafter(below, np.float32("inf"))) / 2
-        rounds_down = halfway.astype(np.float32) == below
-    return np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
 
 
 def _levels_going_left(node: Any, n_levels: int) -> np.ndarray:

@@ -3,12 +3,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from export.export_cases import ORIGINS, decimal_case
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
 from sklearn import tree as sk
-from sklearn.datasets import load_diabetes, load_iris
+from sklearn.datasets import load_diabetes, load_iris, make_classification
 from sklearn.exceptions import NotFittedError
 
+import flatcart
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, from_sklearn, to_sklearn
 
 HAS_CATEGORIES = "categorical_features" in sk.DecisionTreeRegressor().get_params()
@@ -41,13 +43,17 @@ def mixed_frame(n_rows, seed, letters="abcdefgh"):
 def around_thresholds(X, tree):
     """Rows with a value at and beside each float32, and each rounding boundary, of a split."""
     rows = []
+    # Older versions' decision_path sends missing values another way than their apply.
+    leaves, visitors = tree.apply(X.astype(np.float32)), np.zeros(tree.node_count, int)
+    visitors[leaves] = np.arange(len(X))
+    for node in np.flatnonzero(tree.children_left >= 0)[::-1]:
+        visitors[node] = visitors[tree.children_left[node]]
     for node in np.flatnonzero((tree.children_left >= 0) & np.isfinite(tree.threshold)):
         near = np.float32(tree.threshold[node])
         grid = np.array([np.nextafter(near, -np.inf), near, np.nextafter(near, np.inf)], float)
         points = np.r_[grid, (grid[1:] + grid[:-1]) / 2, tree.threshold[node]]
         values = np.r_[points, np.nextafter(points, np.inf), np.nextafter(points, -np.inf)]
-        visitor = X[tree.decision_path(X.astype(np.float32))[:, [node]].nonzero()[0][0]]
-        block = np.tile(visitor, (len(values), 1))
+        block = np.tile(X[visitors[node]], (len(values), 1))
         block[:, tree.feature[node]] = values
         rows.append(block)
     return np.vstack([X, *rows])
@@ -87,6 +93,72 @@ def test_export_matches_on_float32(kind, n_outputs):
     assert exported.get_depth() == model.get_depth()
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("origin", ORIGINS)
+def test_export_matches_on_rows_that_lie_on_thresholds(origin, dtype):
+    model, _, rows = decimal_case(origin, dtype)
+    told = origin == "earlier release" and dtype is np.float32
+    assert_array_equal(to_sklearn(model, float32_data=told).apply(rows), model.apply(rows))
+
+
+FINE_COLUMNS = {
+    "unix seconds": lambda rng, n: rng.integers(1_700_000_000, 1_730_000_000, n),
+    "unix milliseconds": lambda rng, n: rng.integers(1_700 * 10**9, 1_730 * 10**9, n),
+    "unix fractions": lambda rng, n: rng.uniform(1.70e9, 1.73e9, n),
+    "identifiers": lambda rng, n: 40_000_000 + rng.permutation(n),
+    "long identifiers": lambda rng, n: 10**15 + rng.permutation(n),
+    "prices": lambda rng, n: rng.uniform(1e6, 9e6, n).round(2),
+    "latitudes": lambda rng, n: rng.uniform(59.90, 59.92, n).round(6),
+    "finer latitudes": lambda rng, n: rng.uniform(59, 60, n).round(7),
+    "offset": lambda rng, n: rng.normal(1e5, 1, n),
+    "huge": lambda rng, n: rng.normal(size=n) * 1e60,
+    "tiny": lambda rng, n: rng.normal(size=n) * 1e-60,
+}
+
+
+@pytest.mark.parametrize("name", FINE_COLUMNS)
+def test_export_refuses_a_column_that_float32_is_too_coarse_for(name):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"plain": rng.integers(0, 3, 2000), name: FINE_COLUMNS[name](rng, 2000)})
+    model = DecisionTreeRegressor().fit(X, rng.normal(size=2000))
+    with pytest.raises(ValueError, match=f"too coarse for column '{name}'"):
+        to_sklearn(model)
+    assert to_sklearn(model, float32_data=True).get_n_leaves() == model.get_n_leaves()
+
+
+@pytest.mark.parametrize(
+    "values", [1700000011 + np.arange(2), 10**15 + np.arange(100), 1234567.01 + np.arange(100)]
+)
+def test_export_refuses_even_a_stump(values):
+    model = DecisionTreeRegressor(max_depth=1).fit(values[:, None], np.arange(len(values)))
+    with pytest.raises(ValueError, match="too coarse for column 0"):
+        to_sklearn(model)
+
+
+def test_export_takes_a_large_code_for_missing():
+    X = np.repeat([3, 40, 999_999_999], 30)[:, None]
+    model = DecisionTreeRegressor(max_depth=1).fit(X, X[:, 0] > 100)
+    assert_array_equal(to_sklearn(model).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("max_depth", [1, 4, None])
+@pytest.mark.parametrize("name", [name for name in FINE_COLUMNS if name not in ("huge", "tiny")])
+def test_export_takes_any_float32_data(name, max_depth):
+    rng = np.random.default_rng(0)
+    X = FINE_COLUMNS[name](rng, 2000).astype(np.float32)[:, None]
+    model = DecisionTreeRegressor(max_depth=max_depth).fit(X, rng.normal(size=2000))
+    assert_array_equal(to_sklearn(model).apply(X), model.apply(X))
+
+
+@pytest.mark.parametrize("max_depth", [1, None])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_export_takes_full_precision_data(dtype, max_depth):
+    X, y = make_classification(20_000, flip_y=0.2, scale=np.logspace(-3, 9, 20), random_state=0)
+    X = X.astype(dtype)
+    model = DecisionTreeClassifier(max_depth=max_depth).fit(X, y)
+    assert (to_sklearn(model).apply(X) == model.apply(X)).mean() > 0.999
+
+
 @needs_categories
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_import_of_categorical_splits(splitter):
@@ -112,7 +184,7 @@ def test_export_of_categorical_splits():
     assert_array_equal(exported.predict(codes), model.predict(codes))
 
 
-@pytest.mark.skipif(HAS_CATEGORIES, reason="needs scikit-learn 1.9")
+@pytest.mark.skipif(HAS_CATEGORIES, reason="needs scikit-learn before 1.10")
 def test_export_of_categories_needs_a_newer_scikit_learn():
     with pytest.raises(ValueError, match=r"'letter'.*1\.10"):
         to_sklearn(DecisionTreeRegressor().fit(*mixed_frame(100, 0)))
@@ -132,6 +204,19 @@ def test_an_exported_tree_can_be_fitted_again():
     model = DecisionTreeRegressor(monotonic_cst={"bmi": 1}, random_state=np.random.default_rng(0))
     exported = to_sklearn(model.fit(X, y)).fit(X, y)
     assert exported.monotonic_cst == [int(name == "bmi") for name in X]
+
+
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+@pytest.mark.parametrize("kind", ["DecisionTree", "DecisionTreeCV", "ExtraTree"])
+def test_each_kind_maps_to_its_namesake(kind, task):
+    X, y = load_iris(return_X_y=True)
+    name = kind.removesuffix("CV") + task
+    model = getattr(flatcart, name + "CV" * kind.endswith("CV"))(random_state=0).fit(X, y)
+    exported = to_sklearn(model)
+    back = from_sklearn(exported)
+    assert (type(exported), type(back)) == (getattr(sk, name), getattr(flatcart, name))
+    assert_array_equal(exported.predict(X), model.predict(X))
+    assert_array_equal(back.predict(X), model.predict(X))
 
 
 def test_import_of_a_forest_tree():

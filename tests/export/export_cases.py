@@ -1,12 +1,14 @@
 """Fitted models of every kind, each with rows that probe its thresholds, gaps and levels."""
 
+import dataclasses
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import sklearn.tree
 
-from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, from_sklearn
 
 AWKWARD = [
     "it's",
@@ -148,6 +150,31 @@ def _probes(model: Any, X: pd.DataFrame) -> list[pd.DataFrame]:
             values.append(rows[name].where(np.zeros(len(rows), bool)).array)
         probes += [rows.assign(**{name: value}) for value in values if len(rows)]
     return probes
+
+
+ORIGINS = ["float64", "float32", "scikit-learn", "earlier release"]
+
+
+@cache
+def decimal_case(origin: str, dtype: type) -> Case:
+    """A full tree on short decimals, and new rows of `dtype`, many of which lie on thresholds."""
+    random = np.random.default_rng(5)
+
+    def draw(n: int) -> pd.DataFrame:
+        tenths, cents = random.normal(0, 3, n).round(1), random.uniform(40, 43, n).round(2)
+        return pd.DataFrame({"dose": tenths, "price": cents})
+
+    X, y = draw(400), random.normal(size=400)
+    if origin == "scikit-learn":
+        model = from_sklearn(sklearn.tree.DecisionTreeRegressor(random_state=0).fit(X, y))
+    else:
+        model = DecisionTreeRegressor().fit(X.astype(np.float32) if origin == "float32" else X, y)
+    if origin == "earlier release":  # whose midpoints have binary noise
+        tree = model.tree_
+        noisy = tree.threshold * (1 + random.choice([-1, 1], tree.node_count) * 2.0**-52)
+        model.tree_ = tree.replace(threshold=np.where(tree.left < 0, tree.threshold, noisy))
+        model.schema_ = dataclasses.replace(model.schema_, widens_float32=True)
+    return Case(model, X, draw(1000).astype(dtype))
 
 
 def cell(value: Any) -> Any:

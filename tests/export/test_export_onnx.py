@@ -1,12 +1,16 @@
 """The graph runs in onnxruntime, and gives the model's own answers."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse
-from export.export_cases import NAMES, as_number, case, records
+from export.export_cases import NAMES, ORIGINS, as_number, case, decimal_case, records
+from onnx.reference import ReferenceEvaluator
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, export_onnx
 from flatcart.export import onnx_inputs
@@ -82,7 +86,53 @@ def test_labels_keep_their_type_or_become_text(labels, expected):
     assert run(model, {"X": X})["prediction"].tolist() == expected
 
 
-def test_a_tree_too_deep_for_the_runtime_is_refused():
-    x = np.arange(2100)
-    with pytest.raises(ValueError, match="too deep"):
-        export_onnx(DecisionTreeClassifier().fit(x[:, None], x % 2))
+@pytest.mark.parametrize("n_levels", [3, 70])
+def test_levels_in_the_reference_evaluator(n_levels):
+    X = pd.DataFrame({"town": pd.Categorical([f"town {k}" for k in range(n_levels)])})
+    model = DecisionTreeRegressor().fit(X, np.arange(n_levels))
+    prediction, _ = ReferenceEvaluator(export_onnx(model)).run(None, onnx_inputs(model, X))
+    assert prediction.tolist() == list(range(n_levels))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("origin", ORIGINS)
+def test_rows_on_thresholds(origin, dtype):
+    model, _, rows = decimal_case(origin, dtype)
+    leaves = model.apply(rows)
+    assert np.array_equal(run(model, {"X": rows.to_numpy()}, dtype=dtype)["leaf"], leaves)
+    assert np.array_equal(run(model, onnx_inputs(model, rows))["leaf"], leaves)
+    reference = ReferenceEvaluator(export_onnx(model, dtype=dtype))
+    assert np.array_equal(reference.run(["leaf"], {"X": rows[:200].to_numpy()})[0], leaves[:200])
+
+
+def test_single_precision_leaves_dates_as_doubles():
+    X = pd.DataFrame({"at": pd.date_range("2024", periods=50, freq="s"), "dose": 0.5})
+    model = DecisionTreeRegressor().fit(X, np.arange(50))
+    feed = onnx_inputs(model, X, dtype=np.float32)
+    assert run(model, feed, dtype=np.float32)["prediction"].tolist() == list(range(50))
+
+
+def test_single_precision_is_refused_where_it_is_too_coarse():
+    model = DecisionTreeRegressor().fit(pd.DataFrame({"at": [1700000011, 1700000012]}), [0, 1])
+    with pytest.raises(ValueError, match="too coarse for column 'at'"):
+        export_onnx(model, dtype=np.float32)
+
+
+def test_a_deep_tree_loads_on_a_small_stack():
+    x = np.arange(3000.0)[:, None]
+    model = DecisionTreeClassifier().fit(x, np.arange(3000) % 2)
+    assert model.get_depth() == 2999
+    earlier = threading.stack_size(512 * 1024)  # a thread's default on macOS
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            results = pool.submit(run, model, {"X": x}).result()
+    finally:
+        threading.stack_size(earlier)
+    assert np.array_equal(results["leaf"], model.apply(x))
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_bushy_tree_in_pieces(depth, monkeypatch):
+    monkeypatch.setattr("flatcart.export.onnx_graph._PIECE_DEPTH", depth)
+    model, _, rows = case("classes")
+    assert np.array_equal(run(model, onnx_inputs(model, rows))["leaf"], model.apply(rows))

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from export.export_cases import NAMES, as_number, case, records
+from export.export_cases import NAMES, ORIGINS, as_number, case, decimal_case, records
 
 from flatcart import (
     DecisionTreeClassifier,
@@ -64,7 +64,7 @@ def test_explain_gives_the_rule_of_the_rows_leaf(name):
     for at, (row, leaf) in enumerate(zip(records(rows), model.apply(rows), strict=True)):
         for form in (row, rows.iloc[[at]], rows.astype(object).iloc[at]):
             explanation = explain(model, form)
-            assert explanation[1:5] == rules[leaf][1:]
+            assert explanation[1:-1] == rules[leaf][1:]
             assert [c[1:] for c in explanation.conditions] == [c[1:] for c in rules[leaf][0]]
 
 
@@ -87,6 +87,18 @@ def test_json_routes_rows_as_the_model_does(name):
                 goes_left = as_number(value) <= node.get("threshold", np.inf)
             node = node["left" if goes_left else "right"]
         assert (node["node"], node["prediction"]) == outcome
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("origin", ORIGINS)
+def test_printed_rules_hold_for_rows_on_thresholds(origin, dtype):
+    model, _, rows = decimal_case(origin, dtype)
+    rules = {rule.leaf: rule for rule in export_rules(model)}
+    for at, leaf in enumerate(model.apply(rows[:300])):
+        explanation = explain(model, rows[at : at + 1])
+        assert explanation.leaf == leaf
+        for condition, value in zip(rules[leaf].conditions, explanation.values, strict=True):
+            assert eval(str(condition), {condition.column: float(value)})
 
 
 def test_a_dict_too_deep_for_json_says_so():

@@ -103,15 +103,43 @@ def test_printed_thresholds_part_the_training_rows_as_the_tree_does(dtype, offse
     leaves = model.apply(x[:, None])
     for rule in export_rules(model, feature_names=["x"]):
         test = compile(str(rule.conditions[0]), "rule", "eval")
-        assert [eval(test, {"x": value}) for value in x.tolist()] == (leaves == rule.leaf).tolist()
+        met = [eval(test, {"x": float(str(value))}) for value in x]
+        assert met == (leaves == rule.leaf).tolist()
 
 
-def test_binary_noise_is_hidden_and_the_sign_keeps_the_boundary_right():
-    assert conditions(stump([0.1, 0.2])) == ["x <= 0.15", "x >  0.15"]
-    assert conditions(stump(np.float32([0.6, 1.0]))) == ["x <= 0.80", "x >  0.80"]
-    model = stump([0.1, 0.7])
-    assert model.tree_.threshold[0] < 0.4
-    assert conditions(model) == ["x < 0.40", "x >= 0.40"]
+def test_what_is_printed_is_what_is_compared():
+    assert conditions(stump([0.1, 0.7])) == ["x <= 0.40", "x >  0.40"]
+    assert conditions(stump(np.float32([42.3, 42.4]))) == ["x <= 42.35", "x >  42.35"]
+    model = stump([42.3, 42.4])
+    model.tree_ = model.tree_.replace(threshold=[42.349999999999994, -2, -2])
+    for export in (export_text, export_graphviz, export_html, export_rules):
+        assert "= 42.349999999999994" in str(export(model))
+
+
+@pytest.mark.parametrize(
+    ("options", "weights", "expected"),
+    [
+        ({}, None, "good (75% of 4 rows)"),
+        ({}, [1, 1, 1, 1], "good (75% of 4 rows)"),
+        ({}, [6, 1, 1, 1], "bad (67% by weight, 4 rows)"),
+        ({}, [2.5, 0.5, 0.5, 0.5], "bad (62% by weight, 4 rows)"),
+        ({"class_weight": "balanced"}, None, "bad (50% by weight, 4 rows)"),
+        ({"monotonic_cst": [1]}, None, "good (75% as constrained, 4 rows)"),
+    ],
+)
+def test_a_weighted_share_is_never_a_share_of_rows(options, weights, expected):
+    model = DecisionTreeClassifier(**options).fit([[0]] * 4, ["bad", *["good"] * 3], weights)
+    assert str(export_rules(model)[0]) == f"always {expected}"
+    assert str(flatcart.explain(model, [0])) == f"predicted {expected}"
+    for text in (export_html(model), export_graphviz(model, proportion=True)):
+        assert ("by weight" in text) == ("by weight" in expected)
+    assert flatcart.export_dict(model)["weight"] == pytest.approx(sum(weights or [4]))
+
+
+def test_several_weighted_outputs():
+    model = DecisionTreeClassifier().fit([[0], [0]], [[0, 1], [1, 1]], sample_weight=[3, 1])
+    expected = "always y[0] = 0 (75% by weight), y[1] = 1 (100% by weight) (2 rows)"
+    assert str(export_rules(model)[0]) == expected
 
 
 def test_small_predictions_do_not_print_as_zero():
@@ -243,4 +271,10 @@ def test_needs_a_fitted_flatcart_model():
     with pytest.raises(ValueError, match="not fitted"):
         export_text(DecisionTreeClassifier())
     with pytest.raises(TypeError, match="from_sklearn"):
-        export_text(sklearn.tree.DecisionTreeClassifier().fit([[0]], [0]))
+        export_rules(sklearn.tree.DecisionTreeClassifier().fit([[0]], [0]))
+
+
+@pytest.mark.parametrize("export", [export_text, export_graphviz])
+def test_the_stand_ins_take_scikit_learns_trees(export):
+    theirs = sklearn.tree.ExtraTreeClassifier().fit([[0], [1]], ["cat", "dog"])
+    assert export(decision_tree=theirs) == export(flatcart.from_sklearn(theirs))

@@ -11,6 +11,7 @@ from export.export_cases import AWKWARD, NAMES, case
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
 from sklearn.datasets import load_digits, load_iris
+from sklearn.ensemble import RandomForestClassifier
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, plot_tree
 
@@ -86,9 +87,18 @@ def test_edges_legend_and_colours():
     assert {"missing", "not missing"} <= set(texts(plot_tree(case("is missing").model)[0].axes))
 
 
-def test_a_threshold_with_a_long_tail_is_cut_visibly():
+def test_a_weighted_share_says_so():
+    model = DecisionTreeClassifier(class_weight="balanced").fit([[0], [0], [0], [1]], [0, 0, 1, 0])
+    ax = plot_tree(model, proportion=True)[0].axes
+    assert "60% by weight\n75.0% of rows" in texts(ax)
+    assert_tidy(ax)
+
+
+def test_a_threshold_is_exact_or_says_that_it_is_rounded():
+    model = DecisionTreeRegressor().fit([[59.913868], [59.913869]], [0, 1])
+    assert "≤ 59.9138685" in texts(plot_tree(model)[0].axes)
     model = DecisionTreeRegressor().fit([[1 / 3], [1 / 7]], [0, 1])
-    assert "≤ 0.2380…" in texts(plot_tree(model)[0].axes)
+    assert {"≲ 0.2381", "≳ 0.2381"} <= set(texts(plot_tree(model)[0].axes))
     assert "≤ 0.24" in texts(plot_tree(model, precision=2, filled=False)[0].axes)
 
 
@@ -98,6 +108,11 @@ def test_names_stay_text(name):
     ax = plot_tree(model)[0].axes
     assert_tidy(ax)  # drawing would raise if "$x_{" were read as mathematics
     assert texts(ax).count(name.replace("\n", " ")) == 2
+
+
+def test_draws_a_tree_of_scikit_learns_forest():
+    member = RandomForestClassifier(1, random_state=0).fit(*load_iris(return_X_y=True))[0]
+    assert len(plot_tree(decision_tree=member)) == member.tree_.node_count
 
 
 def test_an_earlier_plot_is_left_alone():

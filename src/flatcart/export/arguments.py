@@ -18,6 +18,15 @@ def fitted_tree(model: Any) -> "Tree":
     return model.tree_
 
 
+def converted(model: Any) -> Any:
+    """The model, converted if it is scikit-learn's: scripts also draw the trees of its forests."""
+    if any(kind.__module__.startswith("sklearn.tree") for kind in type(model).__mro__):
+        from flatcart.interop import from_sklearn  # which builds on this package
+
+        return from_sklearn(model)
+    return model
+
+
 def check_count(name: str, value: object, least: int = 0) -> None:
     """Accept None, or an integer of at least `least`."""
     if value is not None and not (isinstance(value, Integral) and int(value) >= least):

@@ -72,15 +72,11 @@ class Condition(NamedTuple):
         elif variable.kind == "boolean":
             text = _is(subject, str(upper >= 1))
         elif lower == -inf:
-            bound, closed = variable.bounds.get(upper) or variable.bound(upper)
-            text = f"{subject}{'<=' if closed else '<'} {bound}"
+            text = f"{subject}<= {variable.bound(upper)}"
         elif upper == inf:
-            bound, closed = variable.bounds.get(lower) or variable.bound(lower)
-            text = f"{subject}{above if closed else '>= '}{bound}"
+            text = f"{subject}{above}{variable.bound(lower)}"
         else:
-            low, low_closed = variable.bounds.get(lower) or variable.bound(lower)
-            high, closed = variable.bounds.get(upper) or variable.bound(upper)
-            text = f"{low} {'<' if low_closed else '<='} {subject}{'<=' if closed else '<'} {high}"
+            text = f"{variable.bound(lower)} < {subject}<= {variable.bound(upper)}"
         return text + " or missing" if missing and variable.show_missing else text
 
     def _word_levels(self, bare: bool) -> str:

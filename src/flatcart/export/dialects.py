@@ -1,12 +1,11 @@
 """How each database quotes text, writes an exact double and reads a column as the tree does."""
 
 import math
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from flatcart.export.numerals import microseconds
+_TO_MICROSECONDS = {"s": " * 1000000", "ms": " * 1000", "us": "", "ns": " / 1000.0"}
 
 
 class Dialect:
@@ -18,6 +17,15 @@ class Dialect:
     ignores_case = True
     # A tree of 2**31 nodes needs no more than this; see `sql._plan`.
     max_nesting = 32
+    max_leaves: float = math.inf  # the time to compile grows faster than the tree
+    binary_collation = '"C"'
+
+    def __init__(self, duration_unit: str | None = None) -> None:
+        if duration_unit not in (None, *_TO_MICROSECONDS):
+            raise ValueError(
+                f"duration_unit must be one of {list(_TO_MICROSECONDS)}, got {duration_unit!r}."
+            )
+        self.duration_unit = duration_unit
 
     def identifier(self, name: str) -> str:
         return _quoted(name, '"')
@@ -68,24 +76,34 @@ class Dialect:
     def microseconds(self, column: str, kind: str) -> str:
         raise NotImplementedError
 
-    def level_test(self, column: str, levels: tuple[Any, ...]) -> tuple[str, list[str]]:
-        """The expression to look up, and the literal of each level."""
-        if all(isinstance(level, bool) for level in levels):
-            return self.as_double(column, "boolean"), [str(int(level)) for level in levels]
-        for kind, holder in (("datetime", datetime), ("duration", timedelta)):
-            if all(isinstance(level, holder) for level in levels):
-                return self.microseconds(column, kind), [str(microseconds(x)) for x in levels]
-        if all(isinstance(level, float) for level in levels):
-            return self.as_double(column, "number"), list(map(self.number, levels))
-        if not any(isinstance(level, str) for level in levels):
-            return column, list(map(self.literal, levels))
-        # An enum cannot be compared with a level that it lacks, and a mixed column is text.
-        return f"CAST({column} AS TEXT)", [self.text(str(level)) for level in levels]
+    def holds_nanoseconds(self) -> bool:
+        """Whether its durations do."""
+        return False
+
+    def as_text(self, column: str, padded: bool) -> str:
+        """An enum cannot be compared with a level that it lacks, and a collation may merge two."""
+        return f"CAST({column} AS TEXT) COLLATE {self.binary_collation}"
+
+    def has_type(self, column: str, dtype: type) -> str | None:
+        """A test that the column holds `bool` or `np.float32`; None if there is no such type."""
+        return None
+
+    def is_not_text(self, column: str) -> str:
+        raise NotImplementedError
+
+    def is_unreadable(self, column: str, kind: str) -> str | None:
+        """A test for values that `as_double` would misread, where the database raises no error."""
+        return None
+
+    def error(self, message: str, column: str) -> str:
+        """An expression that fails with the message and the column's value, when it is reached."""
+        return f"CAST({self.text(message)} || CAST({column} AS TEXT) AS BOOLEAN)"
 
 
 class Postgres(Dialect):
     name = "postgres"
     ignores_case = False
+    max_leaves = 5_000  # its JIT compiler, which is on by default, cannot be interrupted
 
     def text(self, value: str) -> str:
         # An E string reads the same whatever `standard_conforming_strings` is set to.
@@ -98,16 +116,37 @@ class Postgres(Dialect):
     def microseconds(self, column: str, kind: str) -> str:
         return f"EXTRACT(EPOCH FROM {column}) * 1000000"
 
+    def as_text(self, column: str, padded: bool) -> str:
+        if padded:  # a cast would strip the spaces that drivers return from CHAR(n)
+            column = f"CASE WHEN {column} IS NOT NULL THEN concat({column}) END"
+        return super().as_text(column, padded)
+
+    def has_type(self, column: str, dtype: type) -> str:
+        # COALESCE looks through a domain to its base type.
+        name = "boolean" if dtype is bool else "real"
+        return f"pg_typeof(COALESCE({column}, NULL)) = '{name}'::regtype"
+
+    def is_not_text(self, column: str) -> str:
+        names = "bool,int2,int4,int8,numeric,real,float8,date,time,timetz,timestamp,timestamptz"
+        return f"pg_typeof({column}) = ANY('{{{names},interval}}'::regtype[])"
+
 
 class DuckDB(Dialect):
     name = "duckdb"
     double = "DOUBLE"
+    max_leaves = 20_000
 
     def blob(self, value: bytes) -> str:
         return f"unhex('{value.hex()}')"
 
     def microseconds(self, column: str, kind: str) -> str:
         return f"epoch_us({column})"
+
+    def has_type(self, column: str, dtype: type) -> str:
+        return f"typeof({column}) = '{'BOOLEAN' if dtype is bool else 'FLOAT'}'"
+
+    def is_not_text(self, column: str) -> str:
+        return f"left(typeof({column}), 4) NOT IN ('VARC', 'ENUM')"
 
 
 class SQLite(Dialect):
@@ -116,6 +155,7 @@ class SQLite(Dialect):
     not_true = "IS NOT 1"  # TRUE would mean a column of that name
     # Before 3.46 the parser's stack overflows at 16 levels. This leaves room for a query around.
     max_nesting = 8
+    binary_collation = "BINARY"
 
     def identifier(self, name: str) -> str:
         # In double quotes, a column that does not exist would silently be read as a string.
@@ -153,14 +193,37 @@ class SQLite(Dialect):
 
     def microseconds(self, column: str, kind: str) -> str:
         if kind == "duration":
-            return column
+            if self.duration_unit is None:
+                raise ValueError(
+                    f"SQLite holds the durations of {column} as bare integers. Pass their unit as "
+                    "duration_unit: after pandas' to_sql, that is the column's .dt.unit."
+                )
+            # pandas writes a missing duration as the least integer.
+            return f"NULLIF({column}, {-(2**63)}){_TO_MICROSECONDS[self.duration_unit]}"
         # strftime rounds to milliseconds, so the fraction is cut out and added afterwards.
         offset = f"ltrim(substr({column}, 20), '.0123456789')"
         seconds = f"strftime('%s', substr({column}, 1, 19) || {offset})"
         return f"{seconds} * 1000000 + CAST(round(('0' || substr({column}, 20, 7)) * 1e6) AS INT)"
 
+    def holds_nanoseconds(self) -> bool:
+        return self.duration_unit == "ns"
 
-DIALECTS = {dialect.name: dialect for dialect in (SQLite(), DuckDB(), Postgres())}
+    def is_not_text(self, column: str) -> str:
+        return f"typeof({column}) <> 'text'"
+
+    def is_unreadable(self, column: str, kind: str) -> str:
+        if kind in ("date", "datetime"):
+            is_iso = f"{column} GLOB '????-??-??*' AND julianday({column}) IS NOT NULL"
+            return f"{column} IS NOT NULL AND NOT ({is_iso})"
+        # A cast reads any text as a number, such as 0. A comparison converts only real numerals.
+        return f"typeof({column}) = 'text' AND {column} <> CAST({column} AS REAL)"
+
+    def error(self, message: str, column: str) -> str:
+        # Outside a trigger nothing raises an error on request, but a bad JSON path is quoted.
+        return f"json_extract('0', {self.text(message)} || quote({column}))"
+
+
+DIALECTS = {dialect.name: dialect for dialect in (SQLite, DuckDB, Postgres)}
 
 
 def _quoted(text: str, mark: str) -> str:

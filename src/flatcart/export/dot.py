@@ -8,10 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from flatcart.export.arguments import converted
 from flatcart.export.captions import Captions, check_drawing
 from flatcart.export.colours import INK, LINE, hex_codes, node_colours
 from flatcart.export.numerals import counted
-from flatcart.export.outputs import model_outputs
+from flatcart.export.outputs import model_outputs, share_basis
 from flatcart.export.variables import Variables, Wording
 from flatcart.export.walk import count_leaves, walk
 
@@ -48,7 +49,7 @@ def export_graphviz(
 
     Parameters
     ----------
-    decision_tree : fitted flatcart estimator
+    decision_tree : fitted flatcart estimator or scikit-learn tree
     out_file : path or text file, optional
         Where to write, in UTF-8. By default the DOT is returned.
     max_depth : int, optional
@@ -84,6 +85,7 @@ def export_graphviz(
     """
     check_drawing(max_depth, label, precision)
     decimals = 3 if precision is None else precision
+    decision_tree = converted(decision_tree)
     wording = Wording(precision, most_levels=_MOST_LEVELS)
     variables = Variables(decision_tree, feature_names, wording)
     tree, outputs = variables.tree, model_outputs(decision_tree, class_names)
@@ -108,7 +110,7 @@ def export_graphviz(
             if condition.codes is not None:
                 text = _escape(textwrap.fill(text, _EDGE_WIDTH))
             elif special_characters:
-                text = text.replace("<=", "≤").replace(">=", "≥")
+                text = text.replace("<=", "≤")
             edges.append(f'{path[depth - 1]} -> {node} [label=" {text}  "];')
 
     captions = Captions(decision_tree, outputs, np.array(nodes), decimals)
@@ -151,6 +153,8 @@ def _bodies(
 ) -> list[str]:
     """The figures of each node, one a line."""
     rows = []
+    basis = share_basis(captions.model)
+    shares = f"value {basis} = " if basis else "value = "
     if node_ids:
         rows.append(("node ", [f"#{node}" for node in captions.nodes.tolist()]))
     if impurity:
@@ -165,7 +169,7 @@ def _bodies(
             safe = {text: _escape(text) for text in output.class_texts()}
             predictions = [safe[text] for text in predictions]
             if len(output.classes) <= _MOST_WEIGHTS:
-                rows.append(("value = ", captions.class_weights(output, proportion)))
+                rows.append((shares, captions.class_weights(output, proportion)))
         rows.append((f"{name} = ", predictions))
 
     named = "\\n".join(name.replace("%", "%%") + "%s" for name, _ in rows)

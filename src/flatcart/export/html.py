@@ -10,7 +10,7 @@ from flatcart.export.arguments import check_count
 from flatcart.export.captions import Captions
 from flatcart.export.colours import ACCENT, class_colours, hex_codes
 from flatcart.export.numerals import counted, percent
-from flatcart.export.outputs import Output, model_outputs
+from flatcart.export.outputs import Output, model_outputs, share_basis
 from flatcart.export.variables import Variables, Wording
 from flatcart.export.walk import count_leaves, walk
 
@@ -36,7 +36,7 @@ border-left:1px solid #8885;border-radius:0}
 .flatcart .fc-rows{flex:none;width:7.5em;text-align:right;opacity:.7}
 .flatcart .fc-bar{flex:none;display:flex;width:7em;height:.75em;border-radius:2px;overflow:hidden;
 background:#8882}
-.flatcart .fc-says{flex:none;width:10em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
+.flatcart .fc-says{flex:none;width:14em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
 .flatcart summary>.fc-says,.flatcart small{opacity:.7;font-size:inherit}
 .flatcart .fc-leaf .fc-says b{font-weight:600}
 .flatcart b{font-weight:inherit}
@@ -68,7 +68,7 @@ def export_html(
         A fragment of HTML.
     """
     check_count("max_depth", max_depth)
-    variables = Variables(model, feature_names, Wording(brief=True, most_levels=6))
+    variables = Variables(model, feature_names, Wording(most_levels=6))
     tree, outputs = variables.tree, model_outputs(model, class_names)
     steps = list(walk(variables, max_depth))
     if max(depth for _, depth, _, _ in steps) > MAX_NESTING:
@@ -108,6 +108,8 @@ def _heading(captions: Captions, shown: list[Output]) -> str:
         if len(names) > _MOST_CLASSES:
             keys.append(f" <small>and {len(names) - _MOST_CLASSES:,} more</small>")
         lines.append(f"<small>predicts</small> {escape(output.name)}{''.join(keys)}")
+    if basis := share_basis(captions.model):
+        lines.append(f"<small>bars and percentages are {basis}, not shares of the rows</small>")
     if hidden := len(captions.outputs) - len(shown):
         lines.append(f"<small>and {counted(hidden, 'more output', 'more outputs')}</small>")
     return "".join(f"<div>{line}</div>" for line in lines)
@@ -127,7 +129,7 @@ def _output_cells(captions: Captions, output: Output) -> list[str]:
         shares, colours = stretches / (high - low or 1), ["none", ACCENT]
     else:
         colours = _palette(output)
-    cells = []
+    cells, basis = [], share_basis(captions.model)
     for row, text in zip(shares.tolist(), captions.predictions(output), strict=True):
         bar = "".join(
             f'<span style="width:{share:.1%};background:{colour}"></span>'
@@ -136,6 +138,6 @@ def _output_cells(captions: Captions, output: Output) -> list[str]:
         )
         says = f"<b>{escape(text)}</b>"
         if output.classes is not None:
-            says += f" <small>{escape(percent(max(row)))}</small>"
+            says += f" <small>{escape(percent(max(row), basis))}</small>"
         cells.append(f'<span class="fc-bar">{bar}</span><span class="fc-says">{says}</span>')
     return cells

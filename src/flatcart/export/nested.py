@@ -10,7 +10,7 @@ from flatcart.export.arguments import check_count
 from flatcart.export.conditions import Condition
 from flatcart.export.outputs import Output, by_output, model_outputs
 from flatcart.export.variables import Variables
-from flatcart.export.walk import walk
+from flatcart.export.walk import views, walk
 
 # Python's json module recurses, and the interpreter allows 1,000 frames in all.
 MAX_NESTING = 800
@@ -25,10 +25,11 @@ def export_dict(
 ) -> dict[str, Any]:
     """Give the tree as nested dicts of plain values, ready for `json.dumps`.
 
-    Every node has `node`, `samples` and `prediction`, and a classifier's `probabilities` in the
-    order of the root's `classes`; these are dicts by name for several outputs. A split adds
-    `column`, `feature`, `condition` (the left side, in words), `missing` (the side that missing
-    values and unseen levels take), `left`, `right`, and at most one of:
+    Every node has `node`, `samples`, `weight` and `prediction`, and a classifier's `probabilities`,
+    which are shares of the weight, in the order of the root's `classes`. Several outputs give dicts
+    by name. A split adds `column`, `feature`, `condition` (the left side, in
+    words), `missing` (the side that missing values and unseen levels take), `left`, `right`, and
+    at most one of:
 
     - `threshold`: values up to it go left. Dates and durations count in microseconds.
     - `levels`: these go to the side that is not `missing`, and all others to `missing`.
@@ -55,7 +56,7 @@ def export_dict(
     check_count("max_depth", max_depth)
     variables = Variables(model, feature_names)
     outputs = model_outputs(model, class_names)
-    samples = memoryview(variables.tree.n_node_samples)
+    samples, weights = views(variables.tree.n_node_samples, variables.tree.weighted_n_node_samples)
 
     entries: list[dict[str, Any]] = []
     path: list[dict[str, Any]] = []
@@ -65,7 +66,12 @@ def export_dict(
                 f"The tree is too deep for nested dicts: JSON tools fail beyond {MAX_NESTING} "
                 "levels. Pass max_depth, or use export_rules, which is flat."
             )
-        entry = {"node": node, "samples": samples[node], "prediction": None}
+        entry = {
+            "node": node,
+            "samples": samples[node],
+            "weight": weights[node],
+            "prediction": None,
+        }
         if outputs[0].classes is not None:
             entry["probabilities"] = None
         entries.append(entry)

@@ -8,37 +8,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 DAY = 86_400_000_000  # in microseconds
-LONGEST_DENOISED = 17  # `full_threshold` gives a longer text only where it is exact
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_BRIEF_DIGITS = 4
 
 
-def full_threshold(threshold: float) -> str:
-    """All the digits of a threshold but for binary noise, as in 0.15000000000000002.
-
-    The tree does not keep the values on either side, so any real rounding could cross one.
-    """
-    text = repr(threshold)
-    if len(text) < 16 or abs(threshold) >= 1e9:
-        return text.removesuffix(".0")
-    step = math.ulp(threshold)
-    # The midpoint of two float32 values ends in zero bits and lies half a float32 step from each.
-    from_float32 = threshold % (step * 2**24) == 0
-    if not (from_float32 or "0000" in text or "9999" in text):
-        return text
-    short = f"{threshold:.6g}" if from_float32 else f"{threshold:.10g}"
-    noise = step * (2**28 if from_float32 else 2)
-    return short if abs(float(short) - threshold) < noise else text
-
-
-def cut_off(text: str) -> str:
-    """A number's text with any long tail of digits cut off, visibly."""
-    mantissa, e, exponent = text.partition("e")
-    if len(mantissa.lstrip("-0.")) <= 8 or len(mantissa.partition(".")[2]) <= 3:
-        return text
-    first_digit = len(mantissa) - len(mantissa.lstrip("-0."))
-    end = max(first_digit + _BRIEF_DIGITS, mantissa.index(".") + 4)
-    return f"{mantissa[:end]}…{e}{exponent}"
+def in_full(number: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(number).removesuffix(".0")
 
 
 def rounded(number: float, decimals: int) -> str:
@@ -60,11 +35,12 @@ def decimals_for(size: float, digits: int) -> int:
     return min(max(digits - 1 - math.floor(math.log10(size)), 0), 8) if 0 < size < math.inf else 0
 
 
-def percent(fraction: float) -> str:
-    """Whole percents, with 0% and 100% kept for none and all."""
+def percent(fraction: float, basis: str = "") -> str:
+    """Whole percents, with 0% and 100% kept for none and all, and then any `basis`."""
+    text = f"{fraction:.0%}"
     if 0 < fraction < 0.01 or 0.99 < fraction < 1:
-        return "<1%" if fraction < 0.5 else ">99%"
-    return f"{fraction:.0%}"
+        text = "<1%" if fraction < 0.5 else ">99%"
+    return f"{text} {basis}" if basis else text
 
 
 def counted(count: int, one: str, many: str) -> str:
@@ -95,7 +71,7 @@ def instant_text(number: float, time_zone: str | None) -> str:
 
 def duration_text(number: float) -> str:
     if 0 < abs(number) < 1e6:  # a short duration keeps its nanoseconds
-        return f"{number:.10g} µs"
+        return f"{in_full(number)} µs"
     whole = math.floor(number)
     text = str(timedelta(microseconds=abs(whole))).removesuffix(", 0:00:00").replace(",", "")
     return f"-{text}" if whole < 0 else text

@@ -6,23 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart import __version__
 from flatcart._engine.problem import LEAF
-from flatcart._inputs.matrices import dense
-from flatcart._optional import require
 from flatcart.export.arguments import fitted_tree
+from flatcart.export.float32 import as_compared, check_float32
 from flatcart.export.numerals import microseconds
+from flatcart.export.onnx_graph import ML, Graph, find_leaf, first_code, unused
 from flatcart.export.outputs import Output, model_outputs
 from flatcart.schema import Column, Schema
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-
-# onnxruntime recurses as it loads a tree, and crashes when its thread's stack runs out.
-MAX_DEPTH = 2000
-
-_ML = "ai.onnx.ml"
-_BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 
 
 def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
@@ -40,7 +33,8 @@ def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
     ----------
     model : fitted flatcart estimator
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
-        The type of the inputs that are plain numbers. They are always compared as doubles.
+        The type of the inputs that are plain numbers. The answers are those of `predict` on
+        numbers of that type.
 
     Returns
     -------
@@ -50,19 +44,21 @@ def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
     Raises
     ------
     ValueError
-        If the tree is more than 2,000 splits deep.
+        If `dtype` is float32, and that is too coarse for a column.
     """
     tree = fitted_tree(model)
-    if tree.max_depth > MAX_DEPTH:
-        raise ValueError(
-            f"The tree is too deep for ONNX runtimes: {tree.max_depth:,} splits, where the limit "
-            f"is {MAX_DEPTH:,}. Prune it, or use export_sql."
-        )
+    schema, number_type = model.schema_, _number_type(dtype)
+    if number_type == np.float32:
+        check_float32(model, "Leave dtype at float64.")
+    if number_type == np.float32 and not schema.widens_float32:
+        stays_double = np.isin(tree.feature, list(schema.encoded))
+        thresholds = np.where(stays_double, tree.threshold, tree.for_float32().threshold)
+        tree = tree.replace(threshold=thresholds)
     outputs = model_outputs(model)
-    inputs = _input_names(model.schema_, outputs)
-    graph = _Graph(taken=inputs)
-    matrix = _read_inputs(graph, model.schema_, inputs, _number_type(dtype))
-    position = _find_leaf(graph, tree, matrix)
+    inputs = _input_names(schema, outputs)
+    graph = Graph(taken=inputs)
+    matrix = _read_inputs(graph, schema, inputs, number_type)
+    position = find_leaf(graph, tree, schema, matrix)
 
     leaves = np.flatnonzero(tree.left == LEAF)
     for name, table in zip(_output_names(outputs), _tables(outputs, leaves), strict=True):
@@ -81,7 +77,7 @@ def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.
     """
     fitted_tree(model)
     schema, number_type = model.schema_, _number_type(dtype)
-    matrix = dense(model._encode(X))
+    matrix = as_compared(model, model._encode(X))
     names = _input_names(schema, model_outputs(model))
     if not schema.encoded:
         return {names[0]: np.ascontiguousarray(matrix, number_type)}
@@ -98,52 +94,7 @@ def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.
     return feed
 
 
-class _Graph:
-    """A graph under construction. It names the values in between, avoiding the user's names."""
-
-    def __init__(self, taken: list[str]) -> None:
-        self.onnx = require("onnx", "onnx")
-        self.taken = set(taken)
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.inputs: list[Any] = []
-        self.outputs: list[Any] = []
-
-    def add(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or _unused(f"{operator}_{len(self.nodes)}", self.taken)
-        self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def constant(self, array: np.ndarray) -> str:
-        name = _unused(f"constant_{len(self.constants)}", self.taken)
-        self.constants.append(self.tensor(array, name))
-        return name
-
-    def tensor(self, array: np.ndarray, name: str | None = None) -> Any:
-        return self.onnx.numpy_helper.from_array(array, name)
-
-    def cast(self, value: str, dtype: Any) -> str:
-        return self.add("Cast", value, to=self._type(dtype))
-
-    def describe(self, name: str, dtype: Any, row_shape: tuple[int, ...] = ()) -> Any:
-        shape = ["rows", *row_shape]
-        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), shape)
-
-    def _type(self, dtype: Any) -> int:
-        return self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-
-    def model(self) -> "ModelProto":
-        helper = self.onnx.helper
-        return helper.make_model(
-            helper.make_graph(self.nodes, "tree", self.inputs, self.outputs, self.constants),
-            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)],
-            ir_version=10,  # the oldest for these opsets, so that more runtimes load it
-            producer_name="flatcart",
-            producer_version=__version__,
-        )
-
-
-def _read_inputs(graph: _Graph, schema: Schema, names: list[str], number_type: np.dtype) -> str:
+def _read_inputs(graph: Graph, schema: Schema, names: list[str], number_type: np.dtype) -> str:
     """Declare the inputs, and give the matrix of doubles that the tree reads."""
     if not schema.encoded:
         graph.inputs.append(graph.describe(names[0], number_type, (schema.n_features,)))
@@ -157,9 +108,9 @@ def _read_inputs(graph: _Graph, schema: Schema, names: list[str], number_type: n
             numbers = graph.add(
                 "LabelEncoder",
                 name,
-                domain=_ML,
+                domain=ML,
                 keys_tensor=graph.tensor(keys),
-                values_tensor=graph.tensor(np.arange(len(keys), dtype=np.float64)),
+                values_tensor=graph.tensor(np.arange(len(keys)) + first_code(column)),
                 default_tensor=graph.tensor(np.array([np.nan])),
             )
         else:
@@ -168,58 +119,6 @@ def _read_inputs(graph: _Graph, schema: Schema, names: list[str], number_type: n
             numbers = graph.cast(name, np.float64)
         columns.append(graph.add("Unsqueeze", numbers, axis))
     return graph.add("Concat", *columns, axis=1)
-
-
-def _find_leaf(graph: _Graph, tree: Any, matrix: str) -> str:
-    """Give each row's position among the leaves. ONNX keeps trees flat too: no walk is needed."""
-    is_leaf = tree.left == LEAF
-    position = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(~is_leaf)) - 1
-    splits = np.flatnonzero(~is_leaf)
-    feature, threshold = tree.feature[splits], tree.threshold[splits]
-    left, right = tree.left[splits], tree.right[splits]
-    missing_left = tree.missing_go_to_left[splits] != 0
-    if not len(splits):  # ONNX writes a lone leaf as a split with that leaf on both sides
-        feature = left = right = np.zeros(1, np.int64)
-        threshold, missing_left = np.zeros(1), np.zeros(1, bool)
-
-    # Members of a set take the true branch, so it is the side that missing values do not take.
-    by_levels = np.isnan(threshold)
-    swapped = by_levels & missing_left
-    true, false = np.where(swapped, right, left), np.where(swapped, left, right)
-    sets = {}
-    if by_levels.any():
-        ends = tree.level_offsets[splits[by_levels] + 1]
-        members = np.insert(tree.levels.astype(np.float64), ends, np.nan)
-        sets["membership_values"] = graph.tensor(members)
-
-    n_leaves = int(is_leaf.sum())
-    modes = np.where(by_levels, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8)
-    found = graph.add(
-        "TreeEnsemble",
-        matrix,
-        domain=_ML,
-        n_targets=1,
-        tree_roots=[0],
-        nodes_modes=graph.tensor(modes),
-        nodes_splits=graph.tensor(np.where(by_levels, 0.0, threshold)),
-        leaf_weights=graph.tensor(np.arange(n_leaves, dtype=np.float64)),
-        **sets,
-    )
-    lists = {
-        "nodes_featureids": feature,
-        "nodes_missing_value_tracks_true": missing_left & ~by_levels,
-        "nodes_truenodeids": position[true],
-        "nodes_trueleafs": is_leaf[true],
-        "nodes_falsenodeids": position[false],
-        "nodes_falseleafs": is_leaf[false],
-        "leaf_targetids": np.zeros(n_leaves),
-    }
-    for name, values in lists.items():  # the helper would check each number in Python
-        integers = values.astype(np.int64).tolist()
-        graph.nodes[-1].attribute.add(name=name, type=graph.onnx.AttributeProto.INTS, ints=integers)
-    return graph.add(
-        "Squeeze", graph.cast(found, np.int64), graph.constant(np.array([1], np.int64))
-    )
 
 
 def _tables(outputs: list[Output], leaves: np.ndarray) -> list[np.ndarray]:
@@ -251,14 +150,7 @@ def _input_names(schema: Schema, outputs: list[Output]) -> list[str]:
     names = schema.names or [f"x{feature}" for feature in range(schema.n_features)]
     reserved = {"", *_output_names(outputs)}
     taken = {*reserved, *names}
-    return [_unused(name, taken) if name in reserved else name for name in names]
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name += "_"
-    taken.add(name)
-    return name
+    return [unused(name, taken) if name in reserved else name for name in names]
 
 
 def _level_keys(column: Column, name: str) -> np.ndarray:
@@ -282,7 +174,7 @@ def _no_level(keys: np.ndarray) -> Any:
     """A value of the keys' type that is none of them."""
     known = set(keys.tolist())
     if keys.dtype == object:
-        return _unused("", known)
+        return unused("", known)
     return math.nan if keys.dtype.kind == "f" else min(set(range(len(keys) + 1)) - known)
 
 

@@ -47,6 +47,23 @@ def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -
     ]
 
 
+def share_basis(model: Any) -> str:
+    """What to say after a class's share where it is not a share of the rows, or else nothing."""
+    tree = model.tree_
+    if model._class_lists() is None:
+        return ""
+    if model.monotonic_cst is not None:
+        return "as constrained"
+    # Weights may average 1 in every node, as balanced ones do in a tree of one leaf.
+    counts = tree.value[0] * tree.n_node_samples[0]
+    weighted = (
+        model.class_weight is not None
+        or not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
+        or not np.allclose(counts, counts.round(), rtol=1e-12, atol=0)
+    )
+    return "by weight" if weighted else ""
+
+
 def choose_output(outputs: list[Output], output: int | str | None) -> Output:
     """The output with that name or position."""
     names = [candidate.name for candidate in outputs]

@@ -1,16 +1,17 @@
 """The path to a leaf as a rule: every leaf's, or the one that a row takes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.matrices import dense
 from flatcart._inputs.tables import is_record
 from flatcart._inputs.targets import python_values
 from flatcart.export.conditions import Condition
+from flatcart.export.float32 import as_compared
 from flatcart.export.numerals import compact, counted, percent
-from flatcart.export.outputs import Output, by_output, model_outputs
+from flatcart.export.outputs import Output, by_output, model_outputs, share_basis
 from flatcart.export.text import escaped
 from flatcart.export.variables import Variables, Wording
 from flatcart.export.walk import Step, walk
@@ -31,6 +32,8 @@ class Rule(NamedTuple):
         The training rows in the leaf.
     leaf : int
         The leaf's node, as `apply` gives it.
+    basis : str
+        "by weight" or "as constrained" where `probability` is not a share of the rows; else "".
     """
 
     conditions: tuple[Condition, ...]
@@ -38,6 +41,7 @@ class Rule(NamedTuple):
     probability: Any
     support: int
     leaf: int
+    basis: str = ""
 
     def __str__(self) -> str:
         premise = " and ".join(map(_bracketed, self.conditions))
@@ -57,6 +61,7 @@ class Explanation(NamedTuple):
     probability: Any
     support: int
     leaf: int
+    basis: str
     values: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -89,7 +94,7 @@ def export_rules(
     list of Rule
     """
     variables = Variables(model, feature_names, Wording(show_missing=show_missing))
-    return _rules(variables, model_outputs(model, class_names), walk(variables))
+    return _rules(model, model_outputs(model, class_names), walk(variables))
 
 
 def explain(
@@ -116,13 +121,13 @@ def explain(
     encoded = model._encode(_as_table(row))
     if encoded.shape[0] != 1:
         raise ValueError(f"explain takes one row, got {encoded.shape[0]}.")
-    leaf = int(variables.tree.apply(encoded)[0])
-    (rule,) = _rules(variables, model_outputs(model, class_names), walk(variables, towards=leaf))
+    numbers = as_compared(model, encoded)
+    leaf = int(variables.tree.apply(numbers)[0])
+    (rule,) = _rules(model, model_outputs(model, class_names), walk(variables, towards=leaf))
 
-    numbers = dense(encoded)[0]
     values = []
     for variable, *_ in rule.conditions:
-        number = float(str(numbers[variable.feature] + 0))  # a float32 0.1 reads as 0.1
+        number = float(numbers[0, variable.feature]) + 0  # never -0.0
         text = variable.value_text(number)
         if np.isnan(number):
             variable.show_missing = True
@@ -149,7 +154,7 @@ def _as_table(row: Any) -> Any:
     return [row if is_record(row) else list(row)]
 
 
-def _rules(variables: Variables, outputs: list[Output], steps: Iterator[Step]) -> list[Rule]:
+def _rules(model: Any, outputs: list[Output], steps: Iterator[Step]) -> list[Rule]:
     leaves, premises = [], []
     paths: list[dict[int, Condition]] = []  # the merged conditions at each depth of the path
     for node, depth, condition, split in steps:
@@ -170,8 +175,9 @@ def _rules(variables: Variables, outputs: list[Output], steps: Iterator[Step]) -
     if outputs[0].classes is not None:
         shares = [output.values[leaves].max(axis=1).tolist() for output in outputs]
         probabilities = by_output(outputs, shares)
-    supports = variables.tree.n_node_samples[leaves].tolist()
-    return list(map(Rule, premises, predictions, probabilities, supports, leaves))
+    supports = model.tree_.n_node_samples[leaves].tolist()
+    bases = repeat(share_basis(model))
+    return list(map(Rule, premises, predictions, probabilities, supports, leaves, bases))
 
 
 def _bracketed(condition: Condition) -> str:
@@ -193,8 +199,9 @@ def _conclusion(rule: Rule | Explanation) -> str:
         return f"{_amount(rule.prediction)} ({rows})"
     if several:
         parts = [
-            f"{name} = {label} ({percent(rule.probability[name])})"
+            f"{name} = {label} ({percent(rule.probability[name], rule.basis)})"
             for name, label in rule.prediction.items()
         ]
         return f"{', '.join(parts)} ({rows})"
-    return f"{rule.prediction} ({percent(rule.probability)} of {rows})"
+    link = "," if rule.basis else " of"
+    return f"{rule.prediction} ({percent(rule.probability, rule.basis)}{link} {rows})"

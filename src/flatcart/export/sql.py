@@ -1,17 +1,16 @@
 """The tree as one SQL expression."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from flatcart._engine.problem import LEAF
-from flatcart.export.conditions import Condition
+from flatcart.export.arguments import check_count
 from flatcart.export.dialects import DIALECTS, Dialect
 from flatcart.export.outputs import Output, choose_output, model_outputs
-from flatcart.export.variables import Variable, Variables
+from flatcart.export.sql_columns import SqlColumns
+from flatcart.export.variables import Variables
 from flatcart.export.walk import walk
 
 
@@ -23,10 +22,13 @@ def export_sql(
     leaf: bool = False,
     output: int | str | None = None,
     feature_names: Iterable[Any] | None = None,
+    duration_unit: str | None = None,
+    max_leaves: int | None = None,
 ) -> str:
     """Write one SQL expression that gives the model's prediction for each row.
 
-    Numbers are compared as doubles. NULL, NaN and unseen levels take the missing side.
+    Numbers are compared as doubles. NULL, NaN and unseen levels take the missing side. A value
+    that the database would misread makes the query fail, naming the column.
 
     Parameters
     ----------
@@ -40,6 +42,10 @@ def export_sql(
         The name or position of the output, for a model with several.
     feature_names : list of str, optional
         The table's columns. By default the training frame's, or `x0`, `x1`...
+    duration_unit : {"s", "ms", "us", "ns"}, optional
+        What the integers count that stand for durations in SQLite. Required there.
+    max_leaves : int, optional
+        Refuse a larger tree. By default, what the database compiles in reasonable time.
 
     Returns
     -------
@@ -50,9 +56,16 @@ def export_sql(
         raise ValueError(f"dialect must be one of {list(DIALECTS)}, got {dialect!r}.")
     if leaf and probability_of is not None:
         raise ValueError("Ask for either probability_of or leaf, not both.")
-    language = DIALECTS[dialect]
+    language = DIALECTS[dialect](duration_unit)
     variables = Variables(model, feature_names, unnamed="x{}")
     leaves = np.flatnonzero(variables.tree.left == LEAF)
+    check_count("max_leaves", max_leaves, least=1)
+    if len(leaves) > (limit := max_leaves or language.max_leaves):
+        raise ValueError(
+            f"The tree has {len(leaves):,} leaves, and beyond {limit:,} {dialect} is very slow "
+            "to compile it. Prune it, use export_onnx, or raise max_leaves"
+            + (" and run SET jit = off first." if dialect == "postgres" else ".")
+        )
 
     if leaf:
         results, is_double = list(map(str, leaves.tolist())), False
@@ -106,9 +119,9 @@ def _cases(variables: Variables, language: Dialect, results: dict[int, str]) -> 
         return results[0]
     # Where even that is too deep, the top levels are joined by AND in place of nesting.
     joined_levels = nesting - language.max_nesting
-    tests = _Tests(variables, language)
+    columns = SqlColumns(variables, language)
 
-    lines = ["CASE"]
+    lines = []
     # For each split on the path: its level of nesting, the tests that all its WHENs must repeat,
     # and whether its first child has been written.
     path: list[tuple[int, str, bool]] = []
@@ -119,7 +132,8 @@ def _cases(variables: Variables, language: Dialect, results: dict[int, str]) -> 
             margin = "  " * (1 + level - min(level, max(joined_levels, 0)))
             if not second:
                 path[depth - 1] = level, guard, True
-                test = f"{guard} AND {tests.sql(condition)}" if guard else tests.sql(condition)
+                test = columns[condition.variable].test(condition)
+                test = f"{guard} AND {test}" if guard else test
                 if split is None:
                     lines.append(f"{margin}WHEN {test} THEN {results[node]}")
                 elif level < joined_levels:
@@ -133,62 +147,5 @@ def _cases(variables: Variables, language: Dialect, results: dict[int, str]) -> 
                 lines.append(f"{margin}ELSE {results[node]}\n{margin[2:]}END")
         if split is not None:
             path[depth:] = [(level, guard, False)]
-    return "\n".join(lines)
-
-
-class _Operand(NamedTuple):
-    """A column as the tree reads it."""
-
-    value: str
-    without_nan: str
-    around_threshold: tuple[str, str]
-    literals: list[str]  # of its levels
-
-
-class _Tests:
-    """Conditions as SQL tests, which are true for exactly the values that meet them."""
-
-    def __init__(self, variables: Variables, language: Dialect) -> None:
-        self.language = language
-        self.operands: dict[Variable, _Operand] = {}
-        self.n_splits = variables.tree.node_count // 2
-        self.name_counts = Counter(self._folded(str(name)) for name in variables.names or ())
-
-    def sql(self, condition: Condition) -> str:
-        variable, missing, lower, upper, codes, _ = condition
-        read = self.operands.get(variable) or self._read(variable)
-        operand, without_nan, (before, after), literals = read
-        # Write the test of the side that missing values do not take, which they never pass.
-        if codes is not None:
-            test = f"{operand} IN ({', '.join([literals[code] for code in sorted(codes)])})"
-        else:
-            is_left = lower == -math.inf
-            threshold = upper if is_left else lower
-            if threshold == math.inf and is_left != missing:
-                return f"{without_nan} IS NULL" if missing else f"{without_nan} IS NOT NULL"
-            bound = f"{before}{self.language.number(threshold)}{after}"
-            test = f"{operand} <= {bound}" if is_left != missing else f"{without_nan} > {bound}"
-        return f"({test}) {self.language.not_true}" if missing else test
-
-    def _read(self, variable: Variable) -> _Operand:
-        language = self.language
-        if not variable.name or self.name_counts[self._folded(variable.name)] > 1:
-            raise ValueError(
-                f"{language.name} cannot tell the column {variable.name!r} from another, or from "
-                "none. Pass the table's own names as feature_names."
-            )
-        column = language.identifier(variable.name)
-        if variable.kind == "category":
-            operand, literals = language.level_test(column, variable.levels)
-            if len(set(literals)) < len(literals):
-                raise ValueError(f"The column {variable.name!r} has levels that SQL writes alike.")
-        else:
-            operand, literals = language.as_double(column, variable.kind), []
-        without_nan = language.nan_as_null(operand) if variable.kind == "number" else operand
-        around = language.threshold_form(column, self.n_splits)
-        self.operands[variable] = _Operand(operand, without_nan, around, literals)
-        return self.operands[variable]
-
-    def _folded(self, name: str) -> bytes:
-        raw = name.encode()
-        return raw.lower() if self.language.ignores_case else raw  # ASCII letters only, as they do
+    checks = [f"  WHEN {column.check} THEN NULL" for column in columns.values() if column.check]
+    return "\n".join(["CASE", *checks, *lines])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart.export.arguments import check_count
+from flatcart.export.arguments import check_count, converted
 from flatcart.export.numerals import rounded
 from flatcart.export.outputs import Output, model_outputs
 from flatcart.export.variables import Variables, Wording
@@ -30,7 +30,7 @@ def export_text(
 
     Parameters
     ----------
-    decision_tree : fitted flatcart estimator
+    decision_tree : fitted flatcart estimator or scikit-learn tree
     feature_names : list of str, optional
         By default the training frame's column names, or `feature_0`, `feature_1`...
     class_names : list of str, optional
@@ -55,6 +55,7 @@ def export_text(
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, least=1)
     check_count("decimals", decimals)
+    decision_tree = converted(decision_tree)
     wording = Wording(decimals, two_decimals=True, show_missing=show_missing)
     variables = Variables(decision_tree, feature_names, wording, unnamed="feature_{}")
     tree, outputs = variables.tree, model_outputs(decision_tree, class_names)

@@ -16,7 +16,6 @@ class Wording(NamedTuple):
 
     decimals: int | None = None  # round thresholds to this many
     two_decimals: bool = False  # 0.8 as 0.80, as scikit-learn's text has it
-    brief: bool = False  # cut off long tails of digits
     most_levels: int | None = None  # list no more than this many
     show_missing: bool | None = None  # None: for the columns that had gaps in training
 
@@ -36,28 +35,22 @@ class Variable:
         self.show_missing = show_missing
         self.wording = wording
         self.decimals = wording.decimals
-        self.bounds: dict[float, tuple[str, bool]] = {}  # those worded so far
+        self._bounds: dict[float, str] = {}  # those worded so far
 
-    def bound(self, threshold: float) -> tuple[str, bool]:
-        """The threshold's text, and whether the value so written itself goes left.
-
-        It does not where 5.449999999999999 is written 5.45; the test then reads `< 5.45`.
-        """
-        closed = True
+    def bound(self, threshold: float) -> str:
+        """The threshold's text: exact, unless the user asked for rounding."""
+        if threshold in self._bounds:
+            return self._bounds[threshold]
         if self.kind != "number":
             text = self.value_text(threshold)
         elif self.decimals is not None:
             text = numerals.rounded(threshold, self.decimals)
         else:
-            text = numerals.full_threshold(threshold)
-            if len(text) <= numerals.LONGEST_DENOISED:
-                closed = float(text) <= threshold
-                if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
-                    text = f"{float(text):.2f}"
-            if self.wording.brief:
-                text = numerals.cut_off(text)
-        self.bounds[threshold] = worded = text, closed
-        return worded
+            text = numerals.in_full(threshold)
+            if self.wording.two_decimals and "e" not in text and "." not in text[:-2]:
+                text = f"{threshold:.2f}"
+        self._bounds[threshold] = text
+        return text
 
     def value_text(self, number: float) -> str:
         """The value that the tree knows as `number`."""
@@ -68,7 +61,7 @@ class Variable:
         if self.kind == "boolean":
             return str(bool(number))
         if self.kind == "number" or abs(number) >= 2**63:
-            return repr(number).removesuffix(".0")
+            return numerals.in_full(number)
         if self.kind == "date":
             return numerals.date_text(number)
         if self.kind == "datetime":

@@ -8,8 +8,8 @@ import numpy as np
 
 from flatcart.export.captions import Captions
 from flatcart.export.conditions import Condition
-from flatcart.export.numerals import percent
-from flatcart.export.outputs import Output
+from flatcart.export.numerals import compact, percent
+from flatcart.export.outputs import Output, share_basis
 from flatcart.export.variables import Variables
 from flatcart.export.walk import count_leaves, walk
 from flatcart.plot.canvas import shortened
@@ -18,6 +18,7 @@ _MOST_ENDS = 32  # what fits on a page: a full tree of depth 5
 _MOST_DEPTH = 10
 _MOST_OUTPUTS = 4
 _LINE_LENGTH = 18
+_MOST_DIGITS = 9  # of a threshold; more would crowd out the rest of the picture
 
 
 class Card(NamedTuple):
@@ -64,6 +65,7 @@ def make_cards(
     predictions = zip(*map(captions.predictions, shown), strict=True)
     figures = zip(captions.samples(content.proportion), captions.impurities(), strict=True)
 
+    basis = share_basis(model)
     cards: list[Card] = []
     path: list[int] = []
     for step, predicted, (samples, impurity) in zip(steps, predictions, figures, strict=True):
@@ -84,13 +86,11 @@ def make_cards(
             if outputs[0].classes is None and is_split:
                 details.append(title)
             elif outputs[0].classes is not None and not is_split:
-                details.append(percent(outputs[0].values[node].max()))
+                details.append(percent(outputs[0].values[node].max(), basis))
         if split is not None and is_split:
             title = _wrapped(split.name)
         if named:
-            samples += (
-                " row" if samples == "1" else " rows" if not content.proportion else " of all"
-            )
+            samples += " of rows" if content.proportion else " row" if samples == "1" else " rows"
         details.append(samples)
         if content.impurity:
             details.append(f"{model.criterion} {impurity}" if named else impurity)
@@ -118,11 +118,25 @@ def _edge_label(condition: Condition) -> str:
             " ".join(words), _LINE_LENGTH, break_long_words=False, break_on_hyphens=False
         )
         return "\n".join(lines).replace("\xa0", " ")
-    text = text.replace("<=", "≤").replace(">=", "≥").replace(" or missing", "\nor missing")
+    text = text.replace("<=", "≤").replace(" or missing", "\nor missing")
+    if condition.variable.kind == "number" and condition.variable.decimals is None:
+        text = re.sub(r"([≤>]) (\S+)", _approximate, text)
     if condition.variable.kind == "datetime":
         sign, _, instant = text.partition(" ")
         text = f"{sign} {instant.replace(' ', chr(10), 1)}" if instant != "missing" else text
     return text
+
+
+def _approximate(match: re.Match[str]) -> str:
+    """A comparison with a long threshold, rounded under a sign that says so."""
+    sign, number = match.groups()
+    mantissa, e, exponent = number.partition("e")
+    digits = mantissa.lstrip("-0.").replace(".", "")
+    if len(digits) <= _MOST_DIGITS or len(mantissa.partition(".")[2]) <= 3:
+        return match[0]
+    value = float(mantissa)
+    short = f"{value:.4g}" if abs(value) < 10 else compact(value, 3)
+    return f"{'≲' if sign == '≤' else '≳'} {short}{e}{exponent}"
 
 
 def _wrapped(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from flatcart.export.arguments import converted
 from flatcart.export.captions import check_drawing
 from flatcart.export.outputs import model_outputs
 from flatcart.export.variables import Variables, Wording
@@ -39,7 +40,7 @@ def plot_tree(
 
     Parameters
     ----------
-    decision_tree : fitted flatcart estimator
+    decision_tree : fitted flatcart estimator or scikit-learn tree
     max_depth : int, optional
         Splits at this depth are drawn as a stack of cards, with the number of leaves that they
         hide. By default as much is drawn as stays legible: 32 leaves and 10 levels.
@@ -57,7 +58,7 @@ def plot_tree(
         Round the corners.
     precision : int, optional
         Decimals to round to. By default values get what their range needs, and thresholds are
-        written in full or end in `…`.
+        exact, or rounded under the signs `≲` and `≳` if they have ten digits or more.
     ax : matplotlib Axes, optional
         By default the current axes if they are blank, or else a new figure of the right size.
     fontsize : float, optional
@@ -76,7 +77,8 @@ def plot_tree(
     check_drawing(max_depth, label, precision)
     if fontsize is not None and not fontsize > 0:
         raise ValueError(f"fontsize must be positive, got {fontsize!r}.")
-    wording = Wording(precision, brief=True, most_levels=5)
+    decision_tree = converted(decision_tree)
+    wording = Wording(precision, most_levels=5)
     variables = Variables(decision_tree, feature_names, wording)
     outputs = model_outputs(decision_tree, class_names)
     depth = fitting_depth(variables) if max_depth is None else max_depth
