@@ -4,11 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from flatcart import _forks  # noqa: F401, which makes late imports safe
-from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
+from flatcart import tree as tree
+from flatcart.estimators import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 if TYPE_CHECKING:  # tools that bundle a program, such as PyInstaller, follow these too
-    from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+    from flatcart.estimators.cross_validation import (
+        DecisionTreeClassifierCV,
+        DecisionTreeRegressorCV,
+    )
     from flatcart.export import (
         explain,
         export_dict,
@@ -56,7 +64,7 @@ __all__ = [
 
 # Modules are imported when a name that starts so is first used, which keeps start-up short.
 _MODULE_BY_PREFIX = {
-    "cross_validation": ("DecisionTree",),
+    "estimators.cross_validation": ("DecisionTree",),
     "export": ("export_", "explain", "onnx_"),
     "interop": ("from_sklearn", "to_sklearn"),
     "persistence": ("save", "load"),

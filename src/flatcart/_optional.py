@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from typing import Any
 
 
 @contextmanager
@@ -21,9 +19,3 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"Install it with: pip install 'flatcart[{extra}]'",
             name=error.name,
         ) from error
-
-
-def require(module_name: str, extra: str) -> Any:
-    """Import `module_name`, or say which extra installs it."""
-    with needs_extra(extra):
-        return import_module(module_name)

@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree
 from flatcart._engine.problem import LEAF, TreeArrays
 from flatcart._inputs.columns import plain_labels
 from flatcart._inputs.features import count_levels
-from flatcart._optional import require
-from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.export.float32 import check_float32, is_short, last_float64_left_of
-from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
+from flatcart._model.fitted import Fitted, fitted_of, restore
+from flatcart._model.float32 import check_float32, is_short, last_float64_left_of
+from flatcart._model.tree import Tree
+from flatcart._optional import needs_extra
+from flatcart.estimators import (
+    BaseDecisionTree,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 from flatcart.schema import Column, Schema
-from flatcart.tree import Tree
 
 # scikit-learn's `split_kind`, and the size of its sets of levels.
 _LEAF, _NUMERIC, _BITSET, _HASH = -1, 0, 1, 2
@@ -42,10 +47,12 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     DecisionTreeClassifier or DecisionTreeRegressor
         An extra tree stays one.
     """
-    trees = require("sklearn.tree", "sklearn")
+    with needs_extra("sklearn"):
+        from sklearn import tree as trees
+        from sklearn.utils.validation import check_is_fitted
     if not isinstance(tree, (trees.DecisionTreeClassifier, trees.DecisionTreeRegressor)):
         raise TypeError(f"from_sklearn takes a scikit-learn decision tree, not {type(tree)}.")
-    require("sklearn.utils.validation", "sklearn").check_is_fitted(tree)
+    check_is_fitted(tree)
     model = next(kind for kind in _KINDS if isinstance(tree, getattr(trees, kind.__name__)))()
     _copy_parameters(tree, model)
     schema = _read_schema(tree)
@@ -54,9 +61,9 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     classes = None
     if isinstance(model, DecisionTreeClassifier):
         classes = [np.array(c) for c in (tree.classes_ if tree.n_outputs_ > 1 else [tree.classes_])]
-    fitted = Tree(_read_arrays(tree.tree_, schema), schema.n_features, tree.tree_.n_classes)
-    model._set_fitted(fitted, schema, classes, min(int(tree.max_features_), schema.n_features))
-    return model
+    own = Tree(_read_arrays(tree.tree_, schema), schema.n_features, tree.tree_.n_classes)
+    max_features = min(int(tree.max_features_), schema.n_features)
+    return restore(model, Fitted((own,), schema, classes, max_features))
 
 
 def to_sklearn(
@@ -91,9 +98,10 @@ def to_sklearn(
     """
     if not isinstance(model, BaseDecisionTree):
         raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
-    model._require_fitted()
-    trees = require("sklearn.tree", "sklearn")
-    tree, schema, classes = model.tree_, model.schema_, model._class_lists()
+    fitted = fitted_of(model)
+    with needs_extra("sklearn"):
+        from sklearn import tree as trees
+    tree, schema, classes = fitted.tree, fitted.schema, fitted.classes
     result = getattr(trees, next(kind for kind in _KINDS if isinstance(model, kind)).__name__)()
     knows_categories = "categorical_features" in result.get_params()
     _check_representable(schema, knows_categories)
@@ -106,14 +114,14 @@ def to_sklearn(
         )
     if not float32_data:
         check_float32(
-            model,
+            fitted,
             "scikit-learn rounds all numbers to float32. Subtract an offset from the column, or "
             "round it, and fit again. If the rows are float32 anyway, pass float32_data=True.",
         )
 
     _write_parameters(result, model)
     result.n_features_in_, result.n_outputs_ = schema.n_features, tree.n_outputs
-    result.max_features_ = model.max_features_
+    result.max_features_ = fitted.max_features
     if schema.names:
         result.feature_names_in_ = model.feature_names_in_
     if classes is not None:
@@ -274,7 +282,9 @@ def _write_encoder(result: Any, model: BaseDecisionTree) -> dict[int, list[int]]
     for feature in result.categorical_features:
         rows[:, feature] = np.resize(np.array(schema.column(feature).levels, object), n_rows)
     if schema.names:  # the encoder warns about names that it was not fitted with
-        rows = require("pandas", "pandas").DataFrame(rows, columns=schema.names)
+        with needs_extra("pandas"):
+            import pandas as pd
+        rows = pd.DataFrame(rows, columns=schema.names)
     result._preprocess_X(rows, reset=True)
     encoder = result._categorical_encoder
     encoder.categories_ = [  # it looks numbers up only in a numeric array

@@ -6,7 +6,7 @@ from sklearn import tree as sklearn_tree
 
 import flatcart
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.pruning import prune_tree, pruning_path
+from flatcart._model.pruning import prune_tree, pruning_path
 
 
 def node_losses(tree):

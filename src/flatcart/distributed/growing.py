@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree, Prepared, grow_tree
 from flatcart._engine.bounded.bins import make_bins
 from flatcart._engine.bounded.frontier import Budget, Frontier
 from flatcart._engine.grow import finish
@@ -16,11 +15,13 @@ from flatcart._engine.rules.growth import root_site
 from flatcart._engine.rules.records import Site
 from flatcart._engine.team import Team
 from flatcart._engine.units import Units
+from flatcart._model.growing import Prepared, grow_tree
+from flatcart._model.tree import Tree
 from flatcart.distributed.reading import Loaded, read
 from flatcart.distributed.store import RemoteRows
 from flatcart.distributed.subtrees import grow_subtrees
 from flatcart.distributed.workers import Workers
-from flatcart.tree import Tree
+from flatcart.estimators.base import BaseDecisionTree
 
 _FEW_ROWS = 10_000  # are always better gathered than searched in rounds
 _MOST_ROUND_BYTES = 64 << 20

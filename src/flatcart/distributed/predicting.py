@@ -1,31 +1,28 @@
 """Lazy predictions, a partition at a time."""
 
-import copy
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from flatcart._base import BaseDecisionTree
+from flatcart._model.fitted import Fitted, fitted_of, restore
 from flatcart.distributed.partitions import whole_rows
 from flatcart.distributed.shuffles import check_repeatable
 from flatcart.distributed.workers import constant
 from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart.estimators.base import BaseDecisionTree
 
 
-def snapshot(model: BaseDecisionTree) -> Any:
-    """The fit as it is now, on one thread: Dask already runs a task on each."""
-    model._require_fitted()
-    classes = model._class_lists()
-    kind = DecisionTreeRegressor if classes is None else DecisionTreeClassifier
-    twin = kind(n_jobs=1, categorical_features=model.categorical_features)
-    twin._set_fitted(copy.copy(model.tree_), model.schema_, classes, model.max_features_)
-    return twin
+def snapshot(model: BaseDecisionTree, fitted: Fitted) -> Any:
+    """A plain estimator with this fit, on one thread: Dask already runs a task on each."""
+    kind = DecisionTreeRegressor if fitted.classes is None else DecisionTreeClassifier
+    return restore(kind(n_jobs=1, categorical_features=model.categorical_features), fitted)
 
 
 def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     """`method` of each partition: an array for an array, a series or frame for a frame."""
-    twin, X = snapshot(model), whole_rows(X)
+    fitted = fitted_of(model)
+    twin, X = snapshot(model, fitted), whole_rows(X)
     if isinstance(X, da.Array):
         check_repeatable(X)
     else:
@@ -39,9 +36,9 @@ def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     def lazily(example: np.ndarray, output: int | None) -> Any:
         if isinstance(X, da.Array):
             return _map_blocks(X, example, shared, method, output)
-        labels = twin.schema_.output_names
-        if method.endswith("proba"):
-            labels = twin._class_lists()[output or 0]
+        labels: Any = fitted.schema.output_names
+        if fitted.classes and method.endswith("proba"):
+            labels = fitted.classes[output or 0]
         elif method == "apply":
             labels = None
         meta = _like_frame(example, X._meta.index, labels, None)

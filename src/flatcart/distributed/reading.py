@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from flatcart._base import BaseDecisionTree, Prepared
 from flatcart._engine.bounded.bins import sample_rows
 from flatcart._engine.problem import Dataset
 from flatcart._engine.units import Extent, join_extents, measure
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.limits import check_training_shape
+from flatcart._model.fitted import is_classifier
+from flatcart._model.growing import Prepared, read_criterion
 from flatcart.distributed import survey
 from flatcart.distributed.grouping import group_partitions
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.workers import Workers, task
+from flatcart.estimators.base import BaseDecisionTree
 from flatcart.schema import Schema
 
 
@@ -47,9 +49,9 @@ def read(
     model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any, workers: Workers
 ) -> tuple[Prepared, Loaded]:
     """The prepared fit, whose `data` has the shape of all rows but holds none, and the rows."""
-    criterion = parameters.one_of("criterion", model.criterion, model._criteria)
+    criterion = read_criterion(model)
     _refuse_unsupported(model, criterion)
-    classifies = model._estimator_type == "classifier"
+    classifies = is_classifier(model)
     parts, declared = hold(X, y, sample_weight, workers), model.categorical_features
     seen = workers.add_up(
         survey.join_feature_surveys,

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree
-from flatcart._inputs import targets
-from flatcart._scores import accuracy, r_squared
+from flatcart._model.fitted import Fitted, fitted_of
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.predicting import snapshot
 from flatcart.distributed.reading import join_rows, join_weights
 from flatcart.distributed.shuffles import no_second_run
 from flatcart.distributed.workers import Workers, constant, task
+from flatcart.estimators.base import BaseDecisionTree
+from flatcart.estimators.scores import accuracy, r_squared
 
 _Pair = tuple[np.ndarray, np.ndarray, np.ndarray]  # the truth, prediction and weight of two rows
 
@@ -22,7 +22,7 @@ def score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
 
 
 def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
-    twin, workers = snapshot(model), Workers()
+    fitted, workers = fitted_of(model), Workers()
     parts = hold(X, y, sample_weight, workers)
     lengths, y_lengths, weight_lengths = (
         workers.fetch([task(_count_rows, part) for part in kind]) for kind in parts
@@ -31,7 +31,7 @@ def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float
         raise ValueError("X is empty: a score needs at least one row.")
     ys = line_up(parts.y, y_lengths, lengths, "y")
     ws = line_up(parts.weight, weight_lengths, lengths, "sample_weight")
-    shared = constant(twin)
+    shared = constant((snapshot(model, _with_codes(fitted)), fitted))
     row_weight = None if parts.weight else sample_weight
     pairs = workers.fetch(
         [
@@ -41,7 +41,7 @@ def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float
         ]
     )
     truth, predicted, weight = map(np.concatenate, zip(*pairs, strict=True))
-    if twin._class_lists() is not None:
+    if fitted.classes is not None:
         return accuracy(truth, [predicted[:, 0]], weight)
     return r_squared(truth, predicted, weight) if sum(lengths) > 1 else np.nan
 
@@ -50,16 +50,24 @@ def _count_rows(part: Any) -> int:
     return part.shape[0]
 
 
-def _reduce(model: Any, X: Any, ys: list[Any], ws: list[Any], row_weight: float | None) -> _Pair:
-    outputs = [model._open_truth(piece, len(piece)) for piece in ys]
+def _with_codes(fitted: Fitted) -> Fitted:
+    """The same fit, predicting the position of each class, in which form the truth is read."""
+    if fitted.classes is None:
+        return fitted
+    return fitted._replace(classes=[np.arange(len(labels)) for labels in fitted.classes])
+
+
+def _reduce(
+    shared: tuple[Any, Fitted], X: Any, ys: list[Any], ws: list[Any], row_weight: float | None
+) -> _Pair:
+    twin, fitted = shared
+    truth = join_rows([fitted.read_truth(piece, len(piece)) for piece in ys])
     weight = join_weights(ws, row_weight, X.shape[0])
     weight = np.ones(X.shape[0]) if weight is None else weight
-    if (classes := model._class_lists()) is not None:
-        truth = join_rows([targets.encode_labels(piece, classes) for piece in outputs])
-        right = (truth == np.stack(model._predict_codes(model._encode(X, True)), 1)).all(axis=1)
+    predicted = twin.predict(X).reshape(len(truth), -1)
+    if fitted.classes is not None:
+        right = (truth == predicted).all(axis=1)
         return np.ones((2, 1)), np.array([[0], [1]]), np.bincount(right, weight, 2)
-    truth = join_rows([targets.read_values(piece) for piece in outputs])
-    predicted = model.predict(X).reshape(len(truth), -1)
     if truth.shape != predicted.shape:
         raise ValueError(f"y has {truth.shape[1]} outputs, but the model has {predicted.shape[1]}.")
     shares = weight / weight.sum() if weight.any() else weight

@@ -2,26 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from flatcart.tree import Tree
-
-
-def fitted_tree(model: Any) -> "Tree":
-    if isinstance(model, type) or not hasattr(model, "_require_fitted"):
-        raise TypeError(
-            f"Expected a fitted flatcart tree, got {type(model).__name__}. "
-            "flatcart.from_sklearn converts a scikit-learn tree."
-        )
-    model._require_fitted()
-    return model.tree_
+from typing import Any
 
 
 def converted(model: Any) -> Any:
     """The model, converted if it is scikit-learn's: scripts also draw the trees of its forests."""
     if any(kind.__module__.startswith("sklearn.tree") for kind in type(model).__mro__):
-        from flatcart.interop import from_sklearn  # which builds on this package
+        from flatcart.interop import from_sklearn
 
         return from_sklearn(model)
     return model

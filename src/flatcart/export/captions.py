@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flatcart._model.fitted import fitted_of
+from flatcart._model.tree import Tree
 from flatcart.export.arguments import check_count
 from flatcart.export.numerals import compact, decimals_for
 from flatcart.export.outputs import Output
@@ -17,6 +19,10 @@ class Captions(NamedTuple):
     nodes: np.ndarray
     decimals: int | None  # None: enough for four digits of the numbers' range
 
+    @property
+    def tree(self) -> Tree:
+        return fitted_of(self.model).tree
+
     def predictions(self, output: Output) -> list[str]:
         if output.classes is None:
             return self._numbers(output.values[self.nodes, 0])
@@ -24,10 +30,10 @@ class Captions(NamedTuple):
         return [names[code] for code in output.values[self.nodes].argmax(axis=1).tolist()]
 
     def impurities(self) -> list[str]:
-        return self._numbers(self.model.tree_.impurity[self.nodes])
+        return self._numbers(self.tree.impurity[self.nodes])
 
     def samples(self, proportion: bool) -> list[str]:
-        counts = self.model.tree_.n_node_samples
+        counts = self.tree.n_node_samples
         if proportion:
             return [f"{share:.1%}" for share in (counts[self.nodes] / counts[0]).tolist()]
         return [f"{count:,}" for count in counts[self.nodes].tolist()]
@@ -35,7 +41,7 @@ class Captions(NamedTuple):
     def class_weights(self, output: Output, proportion: bool) -> list[str]:
         values = output.values[self.nodes]
         if not proportion:
-            values = values * self.model.tree_.weighted_n_node_samples[self.nodes, None]
+            values = values * self.tree.weighted_n_node_samples[self.nodes, None]
         texts = self._numbers(values.ravel())
         count = values.shape[1]
         return [f"[{', '.join(texts[at : at + count])}]" for at in range(0, len(texts), count)]

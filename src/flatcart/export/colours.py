@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._optional import require
+from flatcart._optional import needs_extra
 from flatcart.export.arguments import listed
 from flatcart.export.outputs import Output
 
@@ -27,7 +27,8 @@ RAMP = ("#fdf6d8", "#bfe3c3", "#6fc3cf", "#5598d6")
 def class_colours(count: int, fill_colors: Iterable[Any] | None = None) -> np.ndarray:
     """Red, green and blue from 0 to 1 for each class."""
     if fill_colors is not None:
-        to_rgb = require("matplotlib.colors", "plot").to_rgb
+        with needs_extra("plot"):
+            from matplotlib.colors import to_rgb
         return np.array([to_rgb(c) for c in listed("fill_colors", fill_colors, count, "classes")])
     if count <= len(_CLASS_COLOURS):
         return _parse(_CLASS_COLOURS[:count])

@@ -97,7 +97,7 @@ def export_html(
 
 
 def _heading(captions: Captions, shown: list[Output]) -> str:
-    leaves = counted(count_leaves(captions.model.tree_.right, 0), "leaf", "leaves")
+    leaves = counted(count_leaves(captions.tree.right, 0), "leaf", "leaves")
     lines = [f"<strong>{escape(repr(captions.model))}</strong> <small>{leaves}</small>"]
     for output in shown:
         names = output.class_texts()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart._engine.problem import LEAF
-from flatcart.export.arguments import fitted_tree
-from flatcart.export.float32 import as_compared, check_float32
+from flatcart._model.fitted import encode, fitted_of
+from flatcart._model.float32 import as_compared, check_float32
 from flatcart.export.numerals import microseconds
 from flatcart.export.onnx_graph import ML, Graph, find_leaf, first_code, unused
 from flatcart.export.outputs import Output, model_outputs
@@ -46,10 +46,10 @@ def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
     ValueError
         If `dtype` is float32, and that is too coarse for a column.
     """
-    tree = fitted_tree(model)
-    schema, number_type = model.schema_, _number_type(dtype)
+    fitted = fitted_of(model)
+    tree, schema, number_type = fitted.tree, fitted.schema, _number_type(dtype)
     if number_type == np.float32:
-        check_float32(model, "Leave dtype at float64.")
+        check_float32(fitted, "Leave dtype at float64.")
     if number_type == np.float32 and not schema.widens_float32:
         stays_double = np.isin(tree.feature, list(schema.encoded))
         thresholds = np.where(stays_double, tree.threshold, tree.for_float32().threshold)
@@ -75,9 +75,8 @@ def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.
     dict
         For `onnxruntime.InferenceSession.run`.
     """
-    fitted_tree(model)
-    schema, number_type = model.schema_, _number_type(dtype)
-    matrix = as_compared(model, model._encode(X))
+    schema, number_type = fitted_of(model).schema, _number_type(dtype)
+    matrix = as_compared(encode(model, X), schema)
     names = _input_names(schema, model_outputs(model))
     if not schema.encoded:
         return {names[0]: np.ascontiguousarray(matrix, number_type)}

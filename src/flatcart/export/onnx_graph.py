@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart import __version__
-from flatcart._engine.predict.paths import parents
 from flatcart._engine.problem import LEAF
-from flatcart._optional import require
+from flatcart._model.topology import parents
+from flatcart._model.tree import Tree
+from flatcart._optional import needs_extra
 from flatcart.schema import Column, Schema
-from flatcart.tree import Tree
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -27,7 +27,9 @@ class Graph:
     """A graph under construction. It names the values in between, avoiding the user's names."""
 
     def __init__(self, taken: list[str]) -> None:
-        self.onnx = require("onnx", "onnx")
+        with needs_extra("onnx"):
+            import onnx
+        self.onnx: Any = onnx
         self.taken = set(taken)
         self.nodes: list[Any] = []
         self.constants: list[Any] = []

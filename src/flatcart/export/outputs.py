@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart.export.arguments import fitted_tree, listed
+from flatcart._model.fitted import fitted_of
+from flatcart.export.arguments import listed
 
 
 class Output(NamedTuple):
@@ -25,12 +26,13 @@ class Output(NamedTuple):
 
 def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -> list[Output]:
     """The model's outputs. For several, `class_names` is a list of lists."""
-    value = fitted_tree(model).value
+    fitted = fitted_of(model)
+    value = fitted.tree.value
     count = value.shape[1]
-    names = model.schema_.output_names or (
+    names = fitted.schema.output_names or (
         ["y"] if count == 1 else [f"y[{index}]" for index in range(count)]
     )
-    if (classes := model._class_lists()) is None:
+    if (classes := fitted.classes) is None:
         return [Output(name, value[:, index], None) for index, name in enumerate(names)]
 
     if class_names is not None and not isinstance(class_names, bool | np.bool_):
@@ -49,8 +51,9 @@ def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -
 
 def share_basis(model: Any) -> str:
     """What to say after a class's share where it is not a share of the rows, or else nothing."""
-    tree = model.tree_
-    if model._class_lists() is None:
+    fitted = fitted_of(model)
+    tree = fitted.tree
+    if fitted.classes is None:
         return ""
     if model.monotonic_cst is not None:
         return "as constrained"

@@ -8,8 +8,9 @@ import numpy as np
 
 from flatcart._inputs.tables import is_record
 from flatcart._inputs.targets import python_values
+from flatcart._model.fitted import encode, fitted_of
+from flatcart._model.float32 import as_compared
 from flatcart.export.conditions import Condition
-from flatcart.export.float32 import as_compared
 from flatcart.export.numerals import compact, counted, percent
 from flatcart.export.outputs import Output, by_output, model_outputs, share_basis
 from flatcart.export.text import escaped
@@ -118,10 +119,10 @@ def explain(
     Explanation
     """
     variables = Variables(model, feature_names)
-    encoded = model._encode(_as_table(row))
+    encoded = encode(model, _as_table(row))
     if encoded.shape[0] != 1:
         raise ValueError(f"explain takes one row, got {encoded.shape[0]}.")
-    numbers = as_compared(model, encoded)
+    numbers = as_compared(encoded, variables.schema)
     leaf = int(variables.tree.apply(numbers)[0])
     (rule,) = _rules(model, model_outputs(model, class_names), walk(variables, towards=leaf))
 
@@ -175,7 +176,7 @@ def _rules(model: Any, outputs: list[Output], steps: Iterator[Step]) -> list[Rul
     if outputs[0].classes is not None:
         shares = [output.values[leaves].max(axis=1).tolist() for output in outputs]
         probabilities = by_output(outputs, shares)
-    supports = model.tree_.n_node_samples[leaves].tolist()
+    supports = fitted_of(model).tree.n_node_samples[leaves].tolist()
     bases = repeat(share_basis(model))
     return list(map(Rule, premises, predictions, probabilities, supports, leaves, bases))
 

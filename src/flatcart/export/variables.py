@@ -1,13 +1,14 @@
 """The model's columns under their display names, and how their values are worded."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from flatcart._model.fitted import fitted_of
 from flatcart.export import numerals
-from flatcart.export.arguments import fitted_tree, listed
+from flatcart.export.arguments import listed
 from flatcart.schema import Column
 
 
@@ -79,11 +80,11 @@ class Variables(dict[int, Variable]):
         wording: Wording = Wording(),  # noqa: B008 (immutable)
         unnamed: str = "x[{}]",
     ) -> None:
-        self.tree = fitted_tree(model)
-        self.schema = model.schema_
+        fitted = fitted_of(model)
+        self.tree, self.schema = fitted.tree, fitted.schema
         self.wording = wording
         self.unnamed = unnamed
-        self.names = self.schema.names
+        self.names: Sequence[Any] | None = self.schema.names
         if feature_names is not None:
             self.names = listed("feature_names", feature_names, self.schema.n_features, "features")
         self._with_gaps = set(np.unique(self.tree.feature[self.tree.missing_seen != 0]).tolist())

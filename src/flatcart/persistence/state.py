@@ -6,12 +6,17 @@ import numpy as np
 
 from flatcart._engine.problem import TreeArrays
 from flatcart._inputs.limits import check_limit
-from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
-from flatcart.cross_validation.curve import RESULT_NAMES
-from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.extra_trees import ExtraTreeClassifier, ExtraTreeRegressor
+from flatcart._model.fitted import Fitted, fitted_of, restore
+from flatcart._model.tree import Tree
+from flatcart.estimators import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
+from flatcart.estimators.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from flatcart.estimators.cross_validation.curve import RESULT_NAMES
 from flatcart.schema import Column, Kind, Schema
-from flatcart.tree import Tree
 
 _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
 _PLAIN = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
@@ -24,12 +29,12 @@ def state_of(model: Any) -> dict[str, Any]:
             f"save takes one of flatcart's own estimators, not a {type(model).__module__}."
             f"{type(model).__qualname__}. flatcart.from_sklearn converts scikit-learn's trees."
         )
-    model._require_fitted()
-    tree, schema = model.tree_, model.schema_
+    fitted = fitted_of(model)
+    tree, schema = fitted.tree, fitted.schema
     state = {
         "estimator": type(model).__name__,
         "parameters": model.get_params(),
-        "max_features": int(model.max_features_),
+        "max_features": int(fitted.max_features),
         "n_features": int(schema.n_features),
         "feature_names": schema.names,
         "output_names": schema.output_names,
@@ -38,7 +43,7 @@ def state_of(model: Any) -> dict[str, Any]:
             [int(feature), column.kind, list(column.levels), column.time_zone]
             for feature, column in schema.encoded.items()
         ],
-        "classes": model._class_lists(),
+        "classes": fitted.classes,
         "n_classes": tree.n_classes.tolist(),
         **tree.arrays._asdict(),
     }
@@ -54,24 +59,14 @@ def model_from(state: dict[str, Any]) -> Any:
     tree = Tree(arrays, state["n_features"], state["n_classes"])
     check_limit(tree.n_features, "features", "it")
     _require(type(state["max_features"]) is int, "max_features")
-    fitted = {
-        "tree_": tree,
-        "schema_": _schema(state, tree),
-        "max_features_": state["max_features"],
-    }
     if (classes := state["classes"]) is not None:
         _require(type(classes) is list and {*map(type, classes)} == {np.ndarray}, "classes")
-        fitted["classes_"] = classes[0] if len(classes) == 1 else classes
     if isinstance(model, _CROSS_VALIDATED):
         results = state["cv_results"]
         shapes = [results[name].shape for name in RESULT_NAMES]
         _require(len(set(shapes)) == len(shapes[0]) == 1, "cv_results")
-        fitted |= {"ccp_alpha_": float(state["ccp_alpha"]), "cv_results_": results}
-    try:
-        model.__setstate__(fitted)
-    except ValueError:
-        raise ValueError("its tree, columns and classes disagree") from None
-    return model
+        model.ccp_alpha_, model.cv_results_ = float(state["ccp_alpha"]), results
+    return restore(model, Fitted((tree,), _schema(state, tree), classes, state["max_features"]))
 
 
 def _require(holds: Any, entry: str) -> None:

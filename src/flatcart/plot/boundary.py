@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart._inputs.matrices import dense
+from flatcart._model.fitted import encode
 from flatcart.export.colours import INK, RAMP, class_colours, node_colours
 from flatcart.export.conditions import Condition
 from flatcart.export.outputs import Output, choose_output, model_outputs
@@ -54,14 +55,12 @@ def plot_decision_boundary(
     matplotlib Axes
     """
     variables = Variables(model, feature_names)
-    if model.schema_.n_features != 2:
-        raise ValueError(
-            f"plot_decision_boundary needs a model of two features, not {model.schema_.n_features}."
-        )
+    if (n_features := variables.schema.n_features) != 2:
+        raise ValueError(f"plot_decision_boundary needs a model of two features, not {n_features}.")
     outputs = model_outputs(model)
     target = choose_output(outputs, output)
     position = [candidate is target for candidate in outputs].index(True)
-    matrix = dense(model._encode(X))
+    matrix = dense(encode(model, X))
     shades = None if y is None else _read_targets(y, len(matrix), target, position, len(outputs))
     names = model_outputs(model, class_names)[position].class_texts()
 
@@ -75,7 +74,7 @@ def plot_decision_boundary(
                 rectangles.append([(left, bottom), (right, bottom), (right, top), (left, top)])
                 leaves.append(rule.leaf)
     thin = len(leaves) > 500
-    regions = mpl("collections").PolyCollection(
+    regions = mpl().collections.PolyCollection(
         np.array(rectangles), edgecolors="face" if thin else "white", linewidths=0.6, zorder=0
     )
     ax.add_collection(regions)
@@ -86,9 +85,9 @@ def plot_decision_boundary(
     style: Any = {"s": size, "linewidths": size / 50, "edgecolors": "white", "c": INK}
     if target.classes is None:
         values = target.values[leaves, 0]
-        ramp = mpl("colors").LinearSegmentedColormap.from_list("flatcart", RAMP)
+        ramp = mpl().colors.LinearSegmentedColormap.from_list("flatcart", RAMP)
         everything = values if shades is None else np.append(values, shades)
-        scale = mpl("colors").Normalize(*np.nanpercentile(everything, [1, 99]))
+        scale = mpl().colors.Normalize(*np.nanpercentile(everything, [1, 99]))
         regions.set(array=values, cmap=ramp, norm=scale)
         bar = ax.figure.colorbar(regions, ax=ax)
         bar.set_label(shortened(target.name, 60), **literal([target.name]))
@@ -124,7 +123,7 @@ def _read_targets(y: Any, n_rows: int, target: Output, position: int, n_outputs:
 
 def _add_class_legend(ax: "Axes", title: str, names: list[str], palette: np.ndarray) -> None:
     shown = [shortened(name, 24) for name in names[:_MOST_CLASSES]]
-    dot = mpl("lines").Line2D
+    dot = mpl().lines.Line2D
     handles = [dot([], [], marker="o", ls="", color=colour) for colour in palette[: len(shown)]]
     if len(names) > len(shown):
         handles.append(dot([], [], ls=""))
@@ -202,7 +201,7 @@ class _Axis:
         if self.variable.kind != "number":  # whole days, hours, minutes or seconds
             units = (86400e6, 3600e6, 60e6, 1e6)
             unit = next((unit for unit in units if self.high - self.low > 3 * unit), 1.0)
-        locator = mpl("ticker").MaxNLocator(
+        locator = mpl().ticker.MaxNLocator(
             9 if self.variable.kind == "number" else 6, steps=[1, 2, 5, 10], integer=unit > 1
         )
         ticks = locator.tick_values(self.low / unit, self.high / unit) * unit

@@ -4,22 +4,31 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from flatcart._optional import require
+from flatcart._optional import needs_extra
 from flatcart.export.colours import LINE, MUTED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def mpl(module: str) -> Any:
-    return require(f"matplotlib.{module}", "plot")
+def mpl() -> Any:
+    """matplotlib, with the modules that the plots use."""
+    with needs_extra("plot"):
+        import matplotlib.collections
+        import matplotlib.colors
+        import matplotlib.font_manager
+        import matplotlib.lines
+        import matplotlib.textpath
+        import matplotlib.ticker
+    return matplotlib
 
 
 def get_axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
     """`ax`, or the blank axes or figure that the caller has just made, or a new figure."""
     if ax is not None:
         return ax
-    pyplot = mpl("pyplot")
+    with needs_extra("plot"):
+        from matplotlib import pyplot
     if pyplot.get_fignums() and not pyplot.gca().has_data():
         return pyplot.gca()
     return pyplot.subplots(figsize=size, layout="constrained")[1]
@@ -34,7 +43,7 @@ def lighten_frame(ax: "Axes") -> None:
 
 def literal(texts: Iterable[str]) -> dict[str, Any]:
     """Text properties under which `texts` are drawn as written, `$` and Chinese included."""
-    families = tuple(mpl("font_manager").FontProperties().get_family())
+    families = tuple(mpl().font_manager.FontProperties().get_family())
     unusual = frozenset(character for character in "".join(texts) if character > "~")
     return {"parse_math": False, "usetex": False, "family": _covering(families, unusual)}
 
@@ -57,7 +66,7 @@ def shortened(text: str, most: int) -> str:
 @lru_cache(maxsize=32)
 def _covering(families: tuple[str, ...], characters: frozenset[str]) -> list[str]:
     """`families`, then installed fonts for the characters that they lack."""
-    fonts = mpl("font_manager")
+    fonts = mpl().font_manager
 
     def lacking(path: str, wanted: Iterable[str]) -> set[str]:
         font = fonts.get_font(path)

@@ -50,10 +50,10 @@ class Plan(NamedTuple):
 
 
 def measure(cards: list[Card], family: list[str], title_weight: str) -> Sizes:
-    shaper = mpl("textpath").TextToPath()
+    shaper = mpl().textpath.TextToPath()
 
     def sizes(texts: list[str], size: float, weight: str = "normal") -> np.ndarray:
-        font = mpl("font_manager").FontProperties(family=family, size=size, weight=weight)
+        font = mpl().font_manager.FontProperties(family=family, size=size, weight=weight)
         lines = [text.split("\n") for text in texts]
         width: dict[str, Any] = {
             line: shaper.get_text_width_height_descent(line, font, ismath=False)[0]

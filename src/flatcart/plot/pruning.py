@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart.export.arguments import fitted_tree
+from flatcart._model.fitted import fitted_of
 from flatcart.export.colours import ACCENT, MUTED, class_colours
 from flatcart.export.numerals import counted
 from flatcart.plot.canvas import get_axes, lighten_frame, mpl
@@ -31,7 +31,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     -------
     matplotlib Axes
     """
-    fitted_tree(model)
+    fitted_of(model)
     if not hasattr(model, "cv_results_"):
         raise TypeError(
             "plot_pruning needs a DecisionTreeClassifierCV or DecisionTreeRegressorCV, "
@@ -60,7 +60,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
         leaves[chosen], loss[chosen], "o", color=colour, mec="white", ms=10, label=label, zorder=4
     )
 
-    ticker = mpl("ticker")
+    ticker = mpl().ticker
     ax.set(xscale="log", xlabel="leaves", ylabel="cross-validated loss")
     ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if leaves.max() < 3000 else (1,)))
     ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1 else ""))

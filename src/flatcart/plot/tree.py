@@ -85,7 +85,7 @@ def plot_tree(
     content = Content(label, impurity, node_ids, proportion, precision)
     cards = make_cards(decision_tree, variables, outputs, depth, content)
 
-    mpl("artist")  # says what to install, which the import below would not
+    mpl()  # says what to install, which the import below would not
     from flatcart.plot.drawing import Look, draw
 
     look = Look(filled, rounded, fill_colors, fontsize, rotate, legend)

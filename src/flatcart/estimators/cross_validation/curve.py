@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from flatcart._engine.predict.paths import parents
-from flatcart._tree_checks import LEAST_LOSS
-from flatcart.cross_validation.losses import Loss
-from flatcart.pruning import ROUNDING, PruningSequence
-from flatcart.tree import Tree
+from flatcart._model.checks import LEAST_LOSS
+from flatcart._model.pruning import ROUNDING, PruningSequence
+from flatcart._model.topology import parents
+from flatcart._model.tree import Tree
+from flatcart.estimators.cross_validation.losses import Loss
 
 RESULT_NAMES = ("ccp_alpha", "n_leaves", "mean_loss", "std_error")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from flatcart._engine.collapse import collapse_alphas
 from flatcart._inputs.parameters import not_negative
-from flatcart.tree import Tree
+from flatcart._model.tree import Tree
 
 ROUNDING = 1e-12  # relative differences below this are not told apart
 

@@ -4,13 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree, Prepared, grow_tree, tree_for
 from flatcart._inputs import parameters, targets
-from flatcart.cross_validation import losses
-from flatcart.cross_validation.curve import Curve, choose_alpha
-from flatcart.cross_validation.folds import make_folds
-from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.pruning import prune_tree
+from flatcart._model.fitted import reads_as_printed
+from flatcart._model.growing import Prepared, grow_tree
+from flatcart._model.pruning import prune_tree
+from flatcart.estimators.base import BaseDecisionTree
+from flatcart.estimators.cross_validation import losses
+from flatcart.estimators.cross_validation.curve import Curve, choose_alpha
+from flatcart.estimators.cross_validation.folds import make_folds
+from flatcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 class _CrossValidated(BaseDecisionTree):
@@ -19,9 +21,6 @@ class _CrossValidated(BaseDecisionTree):
     rule: str
     ccp_alpha_: float
     cv_results_: dict[str, np.ndarray]
-
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
 
     def _choose_loss(self, prepared: Prepared) -> losses.Loss:
         raise NotImplementedError
@@ -52,7 +51,7 @@ class _CrossValidated(BaseDecisionTree):
         """
         one_error = parameters.one_of("rule", self.rule, {"min": False, "1se": True})
         prepared = self._prepare(X, y, sample_weight)
-        data, settings, schema, classes = prepared
+        data, settings, schema, _ = prepared
         loss = self._choose_loss(prepared)
         folds = make_folds(self.cv, X, y, groups, data, settings.seed)
         weight = np.ones(len(data.y)) if data.weight is None else data.weight
@@ -61,13 +60,13 @@ class _CrossValidated(BaseDecisionTree):
         curve = Curve(full_tree, loss, data.y, weight)
         for train, test in folds:
             tree = grow_tree(self._restrict(prepared, weight, train), self.verbose)
-            leaves = tree_for(data.X, tree, schema).apply(data.X, settings.n_threads)
-            curve.add_fold(tree, test, leaves[test])
+            reader = tree.for_float32() if reads_as_printed(data.X, schema) else tree
+            curve.add_fold(tree, test, reader.apply(data.X, settings.n_threads)[test])
         results = curve.results()
         alpha = choose_alpha(results, one_error)
 
-        self._set_fitted(prune_tree(full_tree, alpha), schema, classes, settings.max_features)
-        vars(self).update(ccp_alpha_=alpha, cv_results_=results)
+        fitted = prepared.fitted(prune_tree(full_tree, alpha))
+        self._set_fitted(fitted, ccp_alpha_=alpha, cv_results_=results)
         return self
 
     def _restrict(self, prepared: Prepared, weight: np.ndarray, rows: np.ndarray) -> Prepared:

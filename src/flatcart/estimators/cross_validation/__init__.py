@@ -1,5 +1,8 @@
 """Trees that choose their own `ccp_alpha` by cross-validation."""
 
-from flatcart.cross_validation.estimators import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from flatcart.estimators.cross_validation.estimators import (
+    DecisionTreeClassifierCV,
+    DecisionTreeRegressorCV,
+)
 
 __all__ = ["DecisionTreeClassifierCV", "DecisionTreeRegressorCV"]

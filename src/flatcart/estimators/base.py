@@ -3,77 +3,45 @@
 import copy
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from flatcart._engine.problem import Dataset, InfiniteValueError, Settings, TreeArrays
+from flatcart._engine.problem import Dataset
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
-from flatcart._optional import needs_extra
-from flatcart._protocol import Bunch, Estimator, not_fitted, sklearn_setting
-from flatcart.pruning import prune_tree, pruning_path
+from flatcart._model.fitted import Fitted, reads_as_printed, restore
+from flatcart._model.growing import Prepared, grow_tree, read_criterion
+from flatcart._model.pruning import prune_tree, pruning_path
+from flatcart._model.tree import Tree
+from flatcart.estimators.protocol import Bunch, Estimator, not_fitted, sklearn_setting
 from flatcart.schema import Schema
-from flatcart.tree import Tree
-
-
-class Prepared(NamedTuple):
-    data: Dataset
-    settings: Settings
-    schema: Schema
-    classes: list[np.ndarray] | None
-
-
-def grow_tree(
-    prepared: Prepared, verbose: bool = False, grow: Callable[..., TreeArrays] | None = None
-) -> Tree:
-    """`grow` stands in for the engine's function where the rows are not in `prepared`."""
-    from flatcart._engine.grow import grow as grow_in_memory  # predicting never needs it
-
-    grow = grow or grow_in_memory
-    data, settings, schema, _ = prepared
-    try:
-        if verbose:
-            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-            with needs_extra("progress"):
-                from tqdm.auto import tqdm
-            with tqdm(total=100, desc="Growing the tree", bar_format=layout) as bar:
-                arrays = grow(data, settings, lambda done: bar.update(int(100 * done) - bar.n))
-                bar.update(100 - bar.n)
-        else:
-            arrays = grow(data, settings)
-    except InfiniteValueError as error:
-        raise ValueError(
-            f"Input X contains infinity in {schema.describe(error.feature)}. "
-            "Replace it with a large number, or with NaN for a missing value."
-        ) from None
-    n_classes = np.ones(data.y.shape[1], np.int64) if data.n_classes is None else data.n_classes
-    return Tree._trusted(arrays, schema.n_features, n_classes)
-
-
-def tree_for(X: features.Matrix, tree: Tree, schema: Schema) -> Tree:
-    """The form of `tree` that reads `X` as it prints."""
-    if isinstance(X, np.ndarray) and X.dtype.char == "f" and not schema.widens_float32:
-        return tree.for_float32()
-    return tree
 
 
 class BaseDecisionTree(Estimator):
     """The state of a fitted model is `tree_`, `schema_`, `classes_` and `max_features_`."""
 
-    _criteria: ClassVar[dict[str, str]]
-
     criterion: str
-    categorical_features: Any
+    splitter: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    random_state: Any
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    min_impurity_split: float | None
     ccp_alpha: float
+    monotonic_cst: Any
+    categorical_features: Any
     n_jobs: int | None
     verbose: bool
 
     tree_: Tree
     schema_: Schema
     max_features_: int
-    _used: tuple[Tree | None, frozenset[int]] = (None, frozenset())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. A fit that fails leaves the model as it was.
@@ -98,7 +66,7 @@ class BaseDecisionTree(Estimator):
         tree, prepared = self._grow(X, y, sample_weight)
         if ccp_alpha:
             tree = prune_tree(tree, ccp_alpha)
-        self._set_fitted(tree, prepared.schema, prepared.classes, prepared.settings.max_features)
+        self._set_fitted(prepared.fitted(tree))
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
@@ -122,11 +90,10 @@ class BaseDecisionTree(Estimator):
             The cost of a leaf. The result is the tree that `fit` gives with this `ccp_alpha`, or
             with the model's own if that is larger.
         """
-        self._require_fitted()
+        fitted = self._fitted()
         ccp_alpha = parameters.not_negative("ccp_alpha", ccp_alpha)
         pruned = copy.copy(self)
-        tree = prune_tree(self.tree_, ccp_alpha)
-        pruned._set_fitted(tree, self.schema_, self._class_lists(), self.max_features_)
+        pruned._set_fitted(fitted._replace(trees=(prune_tree(fitted.tree, ccp_alpha),)))
         if "ccp_alpha" in vars(self):
             pruned.ccp_alpha = max(self.ccp_alpha, ccp_alpha)
         return pruned
@@ -222,7 +189,7 @@ class BaseDecisionTree(Estimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
         """Check and encode all that a fit needs, without changing the model."""
-        criterion = parameters.one_of("criterion", self.criterion, self._criteria)
+        criterion = read_criterion(self)
         matrix, schema = features.read_features(X, self.categorical_features)
         n_rows = matrix.shape[0]
         outputs = targets.open_outputs(y, n_rows)
@@ -236,26 +203,17 @@ class BaseDecisionTree(Estimator):
         settings = parameters.resolve_settings(self, criterion, data, schema)
         return Prepared(data, settings, schema, classes)
 
-    def _set_fitted(
-        self, tree: Tree, schema: Schema, classes: list[np.ndarray] | None, max_features: int
-    ) -> None:
+    def _fitted(self) -> Fitted:
+        self._require_fitted()
+        return Fitted((self.tree_,), self.schema_, self._class_lists(), self.max_features_)
+
+    def _set_fitted(self, fitted: Fitted, **attributes: Any) -> None:
         """Commit a fit in one step, so that an interrupt cannot leave half of it."""
-        state = {"tree_": tree, "schema_": schema, "max_features_": max_features}
+        _, schema, classes, max_features = fitted
+        attributes.update(tree_=fitted.tree, schema_=schema, max_features_=max_features)
         if classes is not None:
-            state["classes_"] = classes[0] if len(classes) == 1 else list(classes)
-        if schema.names or schema.encoded:
-            used = np.flatnonzero(np.bincount(tree.feature[tree.feature >= 0]))
-            state["_used"] = tree, frozenset(used.tolist())
-        elif "_used" in vars(self):
-            state["_used"] = BaseDecisionTree._used
-        vars(self).update(state)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "tree_" in vars(self)
-
-    def _require_fitted(self) -> None:
-        if "tree_" not in vars(self):
-            raise not_fitted(self)
+            attributes["classes_"] = classes[0] if len(classes) == 1 else list(classes)
+        vars(self).update(attributes)
 
     def _encode(self, X: Any, used_only: bool = False) -> features.Matrix:
         """The engine's matrix. With `used_only`, columns that no split reads may be zeros."""
@@ -271,20 +229,16 @@ class BaseDecisionTree(Estimator):
             and not schema.encoded
         ):
             return X
-        tree, used = self._used
         return features.encode_features(
             X,
             schema,
             owner=type(self).__name__,
-            needed=used if used_only and tree is self.tree_ else None,
+            needed=self.tree_.used_features if used_only else None,
             check_spelling=features.by_dtype(self.categorical_features),
         )
 
     def _tree_for(self, X: features.Matrix) -> Tree:
-        return tree_for(X, self.tree_, self.schema_)
-
-    def _open_truth(self, y: Any, n_rows: int) -> targets.Outputs:
-        return targets.match_outputs(targets.open_outputs(y, n_rows), self.schema_.output_names)
+        return self.tree_.for_float32() if reads_as_printed(X, self.schema_) else self.tree_
 
     def _n_threads(self) -> int | None:
         return None if self.n_jobs is None else parameters.count_threads(self.n_jobs)
@@ -302,38 +256,12 @@ class BaseDecisionTree(Estimator):
 
         return export_html(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_used"}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle is checked as a saved file is."""
         vars(self).update(state)
-        if "tree_" not in state:
-            return
-        tree, schema = self.tree_, state.get("schema_")
-        classifies = self._estimator_type == "classifier"
-        if not (
-            isinstance(tree, Tree)
-            and isinstance(schema, Schema)
-            and "max_features_" in state
-            and classifies == ("classes_" in state)
-            and _agree(tree, schema, self._class_lists())
-        ):
-            raise ValueError(
-                "The pickled model is damaged: its tree, columns and classes disagree."
-            )
-        self._set_fitted(tree, schema, self._class_lists(), self.max_features_)
-
-
-def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool:
-    shapes = [(1,)] * tree.n_outputs if classes is None else list(map(np.shape, classes))
-    by_subset = np.diff(tree.level_offsets)
-    return (
-        tree.n_features == schema.n_features
-        and shapes == [(count,) for count in tree.n_classes]
-        and (schema.names is None or len(schema.names) == schema.n_features)
-        and all(feature in range(schema.n_features) for feature in schema.encoded)
-        and all(c.kind == "category" or not c.levels for c in schema.encoded.values())
-        and bool(
-            (tree.levels < features.count_levels(schema)[np.repeat(tree.feature, by_subset)]).all()
-        )
-    )
+        if "tree_" in state:
+            try:
+                fitted = self._fitted()
+            except AttributeError as error:
+                raise ValueError(f"The model is damaged: it lacks {error.name}.") from None
+            restore(self, fitted)

@@ -4,7 +4,9 @@ import copy
 import inspect
 import reprlib
 import sys
-from typing import Any, ClassVar, Self
+from typing import Any, Self
+
+from flatcart._model.fitted import Model, is_classifier
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -43,10 +45,14 @@ def _defaults(cls: type) -> dict[str, Any]:
     return dict(sorted((each.name, each.default) for each in _named_parameters(cls)))
 
 
-class Estimator:
+class Estimator(Model):
     """Parameters, tags and metadata routing. The parameters are those of `__init__`."""
 
-    _estimator_type: ClassVar[str]
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """`__init__` passes its `locals()`, so that its signature is the one list of them."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name; with `deep`, those of estimators among them as `a__b`."""
@@ -91,10 +97,17 @@ class Estimator:
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        classifies = self._estimator_type == "classifier"
+        classifies = is_classifier(self)
         return Tags(
             estimator_type=self._estimator_type,
             target_tags=TargetTags(required=True, multi_output=True),

@@ -11,7 +11,9 @@ import numpy as np
 from flatcart._engine import as_printed, float32_thresholds
 from flatcart._engine.problem import LEAF
 from flatcart._inputs.matrices import dense
-from flatcart.tree import Tree
+from flatcart._model.fitted import Fitted, reads_as_printed
+from flatcart._model.tree import Tree
+from flatcart.schema import Schema
 
 _FLOAT32 = np.finfo(np.float32)
 _SHORT_DIGITS = 10  # the midpoint of two numbers of nine digits
@@ -24,9 +26,9 @@ _OFTEN_WHOLE = 2.0**43  # from here a float64 has so few fractions that it may l
 _NEGLIGIBLE = 1e-6
 
 
-def as_compared(model: Any, encoded: Any) -> np.ndarray:
+def as_compared(encoded: Any, schema: Schema) -> np.ndarray:
     """Encoded rows as the float64 numbers that the model compares with its thresholds."""
-    if model._tree_for(encoded) is model.tree_:
+    if not reads_as_printed(encoded, schema):
         return dense(encoded).astype(np.float64, copy=False)
     return as_printed(dense(encoded))
 
@@ -50,9 +52,13 @@ def is_short(thresholds: np.ndarray) -> np.ndarray:
         return halves | _same(rounded, thresholds)
 
 
-def check_float32(model: Any, advice: str) -> None:
-    """Refuse a tree whose splits on some column of numbers need more than float32 holds."""
-    tree, schema = model.tree_, model.schema_
+def check_float32(fitted: Fitted, advice: str) -> None:
+    """Refuse a model whose splits on some column of numbers need more than float32 holds."""
+    for tree in fitted.trees:
+        _check_tree(tree, fitted.schema, advice)
+
+
+def _check_tree(tree: Tree, schema: Schema, advice: str) -> None:
     splits = np.flatnonzero((tree.left != LEAF) & np.isfinite(tree.threshold))
     splits = splits[np.lexsort((tree.threshold[splits], tree.feature[splits]))]
     features, starts = np.unique(tree.feature[splits], return_index=True)

@@ -1,15 +1,18 @@
-"""The two estimators: parameters in, a fitted `Tree` out."""
+"""The estimators of one tree: parameters in, a fitted `Tree` out."""
 
-from typing import Any
+from functools import partialmethod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart._base import BaseDecisionTree
-from flatcart._inputs import parameters, targets, weights
+from flatcart._inputs import targets, weights
 from flatcart._lazy import is_lazy, on_dask
-from flatcart._scores import accuracy, r_squared
+from flatcart.estimators.base import BaseDecisionTree
+from flatcart.estimators.docstrings import with_shared_docs
+from flatcart.estimators.scores import accuracy, r_squared
 
 
+@with_shared_docs
 class DecisionTreeClassifier(BaseDecisionTree):
     """An exact CART classification tree.
 
@@ -17,58 +20,24 @@ class DecisionTreeClassifier(BaseDecisionTree):
     ----------
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
         The impurity that splits lower. "log_loss" is another name for "entropy".
-    splitter : {"best", "random"}, default="best"
-        Take the best threshold of each feature, or draw one at random.
-    max_depth : int, optional
-        The most splits between the root and a leaf.
-    min_samples_split : int or float, default=2
-        The fewest rows that a node needs to be split: a count, or a fraction of all rows.
-    min_samples_leaf : int or float, default=1
-        The fewest rows in a leaf: a count, or a fraction of all rows.
-    min_weight_fraction_leaf : float, default=0.0
-        The least share of the total weight in a leaf.
-    max_features : int, float, "sqrt" or "log2", optional
-        The number or fraction of features drawn at each node. By default, all.
-    random_state : int, RandomState or Generator, optional
-        Seeds the choice among equal splits and all random draws. With None, fits are repeatable
-        unless `max_features` or `splitter` asks for randomness.
-    max_leaf_nodes : int, optional
-        Grow the best splits first, up to this many leaves.
-    min_impurity_decrease : float, default=0.0
-        The least that a split must lower the impurity, weighted by the node's share of the weight.
-    min_impurity_split : float, default=0.0
-        A node at or below this impurity is a leaf.
     class_weight : dict, list of dict or "balanced", optional
         A weight for each label (one dict an output), or weights that even out the classes.
         They multiply `sample_weight`.
-    ccp_alpha : float, default=0.0
-        The cost of a leaf in cost-complexity pruning. Zero does not prune.
     monotonic_cst : array-like of shape (n_features,) or dict, optional
         1, -1 or 0 for each feature, or by column name: the chance of class 1 must rise with
         it, must fall, or is free. Needs two classes and one output.
-    categorical_features : "from_dtype", array-like or None, default="from_dtype"
-        The features to split by subset: those of text or categorical dtype; those that a mask,
-        indices or names pick; or none.
-    n_jobs : int, optional
-        The most threads to use; by default, all that Numba is allowed. It never changes the tree.
-    verbose : bool, default=False
-        Show a progress bar while fitting. Needs tqdm.
+    $parameters
 
     Attributes
     ----------
-    tree_ : Tree
-        The fitted tree.
-    schema_ : Schema
-        The training columns: their names, kinds and levels.
+    $attributes
     classes_ : ndarray, or list of ndarray for several outputs
         The sorted labels.
-    max_features_ : int
-        The number of features drawn at each node.
     """
 
     _estimator_type = "classifier"
-    _criteria = parameters.CLASSIFIER_CRITERIA
 
+    class_weight: Any
     classes_: Any
 
     def __init__(
@@ -92,23 +61,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.min_impurity_split = min_impurity_split
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Predict the heaviest class of each row's leaf.
@@ -167,7 +120,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        truth = targets.encode_labels(self._open_truth(y, X.shape[0]), self._class_lists())
+        truth = self._fitted().read_truth(y, X.shape[0])
         return accuracy(truth, self._predict_codes(X), sample_weight)
 
     @property
@@ -197,6 +150,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         return codes, weight, classes
 
 
+@with_shared_docs
 class DecisionTreeRegressor(BaseDecisionTree):
     """An exact CART regression tree.
 
@@ -205,52 +159,17 @@ class DecisionTreeRegressor(BaseDecisionTree):
     criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
         The loss that splits lower. Leaves predict the median for "absolute_error", and otherwise
         the mean. "friedman_mse" is another name for "squared_error".
-    splitter : {"best", "random"}, default="best"
-        Take the best threshold of each feature, or draw one at random.
-    max_depth : int, optional
-        The most splits between the root and a leaf.
-    min_samples_split : int or float, default=2
-        The fewest rows that a node needs to be split: a count, or a fraction of all rows.
-    min_samples_leaf : int or float, default=1
-        The fewest rows in a leaf: a count, or a fraction of all rows.
-    min_weight_fraction_leaf : float, default=0.0
-        The least share of the total weight in a leaf.
-    max_features : int, float, "sqrt" or "log2", optional
-        The number or fraction of features drawn at each node. By default, all.
-    random_state : int, RandomState or Generator, optional
-        Seeds the choice among equal splits and all random draws. With None, fits are repeatable
-        unless `max_features` or `splitter` asks for randomness.
-    max_leaf_nodes : int, optional
-        Grow the best splits first, up to this many leaves.
-    min_impurity_decrease : float, default=0.0
-        The least that a split must lower the impurity, weighted by the node's share of the weight.
-    min_impurity_split : float, default=0.0
-        A node at or below this impurity is a leaf.
-    ccp_alpha : float, default=0.0
-        The cost of a leaf in cost-complexity pruning. Zero does not prune.
     monotonic_cst : array-like of shape (n_features,) or dict, optional
         1, -1 or 0 for each feature, or by column name: the prediction must rise with
         it, must fall, or is free. Needs one output.
-    categorical_features : "from_dtype", array-like or None, default="from_dtype"
-        The features to split by subset: those of text or categorical dtype; those that a mask,
-        indices or names pick; or none.
-    n_jobs : int, optional
-        The most threads to use; by default, all that Numba is allowed. It never changes the tree.
-    verbose : bool, default=False
-        Show a progress bar while fitting. Needs tqdm.
+    $parameters
 
     Attributes
     ----------
-    tree_ : Tree
-        The fitted tree.
-    schema_ : Schema
-        The training columns: their names, kinds and levels.
-    max_features_ : int
-        The number of features drawn at each node.
+    $attributes
     """
 
     _estimator_type = "regressor"
-    _criteria = parameters.REGRESSOR_CRITERIA
 
     def __init__(
         self,
@@ -272,22 +191,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.min_impurity_split = min_impurity_split
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Predict the value of each row's leaf.
@@ -314,7 +218,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        truth = targets.read_values(self._open_truth(y, X.shape[0]))
+        truth = self._fitted().read_truth(y, X.shape[0])
         return r_squared(truth, self._tree_for(X).mean(X, self._n_threads()), sample_weight)
 
     def _read_targets(
@@ -324,3 +228,27 @@ class DecisionTreeRegressor(BaseDecisionTree):
         if self.criterion == "poisson":
             targets.check_counts(y, weight)
         return y, weight, None
+
+
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """A `DecisionTreeClassifier` that takes the best of a few random splits at each node.
+
+    It has the same parameters, with the defaults `splitter="random"` and `max_features="sqrt"`.
+    """
+
+    if not TYPE_CHECKING:  # type checkers read the inherited signature
+        __init__ = partialmethod(
+            DecisionTreeClassifier.__init__, splitter="random", max_features="sqrt"
+        )
+
+
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """A `DecisionTreeRegressor` that takes the best of one random split a feature at each node.
+
+    It has the same parameters, with the defaults `splitter="random"` and `max_features=1.0`.
+    """
+
+    if not TYPE_CHECKING:
+        __init__ = partialmethod(
+            DecisionTreeRegressor.__init__, splitter="random", max_features=1.0
+        )

@@ -1,0 +1,108 @@
+"""The one interface to a fitted model, for exports, plots, files, conversions and Dask.
+
+They call `fitted_of`, `encode` and `restore`, and otherwise read only an estimator's parameters and
+public attributes. An estimator of any kind serves them all by filling in the hooks of `Model`.
+"""
+
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from flatcart._inputs import features, targets
+from flatcart._model.tree import Tree
+from flatcart.schema import Schema
+
+
+class Fitted(NamedTuple):
+    """All that a fit leaves."""
+
+    trees: tuple[Tree, ...]  # their values are averaged
+    schema: Schema
+    classes: list[np.ndarray] | None  # of each output; None for regression
+    max_features: int
+
+    @property
+    def tree(self) -> Tree:
+        """For what can show only a single tree."""
+        if len(self.trees) != 1:
+            raise TypeError(f"This takes a single tree, but the model has {len(self.trees)}.")
+        return self.trees[0]
+
+    def read_truth(self, y: Any, n_rows: int) -> np.ndarray:
+        """Targets to score against, with a column an output: positions in `classes`, or values."""
+        outputs = targets.match_outputs(targets.open_outputs(y, n_rows), self.schema.output_names)
+        if self.classes is None:
+            return targets.read_values(outputs)
+        return targets.encode_labels(outputs, self.classes)
+
+    def is_consistent(self) -> bool:
+        """Whether the trees, columns and classes can be those of one fit."""
+        return all(_agree(tree, self.schema, self.classes) for tree in self.trees)
+
+
+class Model:
+    """The base of every estimator. Only the estimators and this module call its hooks."""
+
+    _estimator_type: ClassVar[str]  # "classifier" or "regressor"
+
+    def _fitted(self) -> Fitted:
+        """Raises `NotFittedError` before a fit."""
+        raise NotImplementedError
+
+    def _set_fitted(self, fitted: Fitted) -> None:
+        raise NotImplementedError
+
+    def _encode(self, X: Any) -> features.Matrix:
+        raise NotImplementedError
+
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def is_classifier(model: Model) -> bool:
+    return model._estimator_type == "classifier"
+
+
+def fitted_of(model: Any) -> Fitted:
+    """What the fit of `model` left. Anything but a fitted flatcart estimator is refused."""
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"Expected a fitted flatcart tree, got {type(model).__name__}. "
+            "flatcart.from_sklearn converts a scikit-learn tree."
+        )
+    return model._fitted()
+
+
+def encode(model: Model, X: Any) -> features.Matrix:
+    """Anything that `predict` takes, as a matrix of the numbers that the trees compare."""
+    return model._encode(X)
+
+
+def restore(model: AnyModel, fitted: Fitted) -> AnyModel:
+    """Put `model` in the state of a fit that was made elsewhere, and return it."""
+    if is_classifier(model) == (fitted.classes is None) or not fitted.is_consistent():
+        raise ValueError("The model is damaged: its tree, columns and classes disagree.")
+    model._set_fitted(fitted)
+    return model
+
+
+def reads_as_printed(X: features.Matrix, schema: Schema) -> bool:
+    """Whether `X` is of float32, each to be compared as the number that it prints as."""
+    return isinstance(X, np.ndarray) and X.dtype.char == "f" and not schema.widens_float32
+
+
+def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool:
+    if not (isinstance(tree, Tree) and isinstance(schema, Schema)):
+        return False
+    shapes = [(1,)] * tree.n_outputs if classes is None else list(map(np.shape, classes))
+    by_subset = np.diff(tree.level_offsets)
+    return (
+        tree.n_features == schema.n_features
+        and shapes == [(count,) for count in tree.n_classes]
+        and (schema.names is None or len(schema.names) == schema.n_features)
+        and all(feature in range(schema.n_features) for feature in schema.encoded)
+        and all(c.kind == "category" or not c.levels for c in schema.encoded.values())
+        and bool(
+            (tree.levels < features.count_levels(schema)[np.repeat(tree.feature, by_subset)]).all()
+        )
+    )

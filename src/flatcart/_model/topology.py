@@ -1,0 +1,33 @@
+"""How the nodes of a tree hang together. In preorder, the right children alone tell."""
+
+import numpy as np
+
+
+def parents(right: np.ndarray) -> np.ndarray:
+    """Each node's parent; -1 for the root."""
+    parent = np.arange(-1, len(right) - 1)
+    splits = np.flatnonzero(right >= 0)
+    parent[right[splits]] = splits
+    return parent
+
+
+def depths(right: np.ndarray) -> np.ndarray:
+    """Each node's distance from the root, by pointer doubling, which needs no compiling."""
+    ancestor = np.maximum(parents(right), 0)
+    depth = np.minimum(np.arange(len(right)), 1)
+    while ancestor.any():
+        depth += depth[ancestor]
+        ancestor = ancestor[ancestor]
+    return depth
+
+
+def reachable(right: np.ndarray, is_split: np.ndarray) -> np.ndarray:
+    """Which nodes remain when only those in `is_split` keep their children."""
+    parent = parents(right)
+    ancestor = np.maximum(parent, 0)
+    remains = is_split[ancestor]
+    remains[0] = True
+    while ancestor.any():
+        remains &= remains[ancestor]
+        ancestor = ancestor[ancestor]
+    return remains

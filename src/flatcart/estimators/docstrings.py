@@ -1,0 +1,54 @@
+"""The parameters and attributes that `help()` describes alike for several estimators."""
+
+import inspect
+from string import Template
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_PARAMETERS = """\
+splitter : {"best", "random"}, default="best"
+    Take the best threshold of each feature, or draw one at random.
+max_depth : int, optional
+    The most splits between the root and a leaf.
+min_samples_split : int or float, default=2
+    The fewest rows that a node needs to be split: a count, or a fraction of all rows.
+min_samples_leaf : int or float, default=1
+    The fewest rows in a leaf: a count, or a fraction of all rows.
+min_weight_fraction_leaf : float, default=0.0
+    The least share of the total weight in a leaf.
+max_features : int, float, "sqrt" or "log2", optional
+    The number or fraction of features drawn at each node. By default, all.
+random_state : int, RandomState or Generator, optional
+    Seeds the choice among equal splits and all random draws. With None, fits are repeatable
+    unless `max_features` or `splitter` asks for randomness.
+max_leaf_nodes : int, optional
+    Grow the best splits first, up to this many leaves.
+min_impurity_decrease : float, default=0.0
+    The least that a split must lower the impurity, weighted by the node's share of the weight.
+min_impurity_split : float, default=0.0
+    A node at or below this impurity is a leaf.
+ccp_alpha : float, default=0.0
+    The cost of a leaf in cost-complexity pruning. Zero does not prune.
+categorical_features : "from_dtype", array-like or None, default="from_dtype"
+    The features to split by subset: those of text or categorical dtype; those that a mask,
+    indices or names pick; or none.
+n_jobs : int, optional
+    The most threads to use; by default, all that Numba is allowed. It never changes the tree.
+verbose : bool, default=False
+    Show a progress bar while fitting. Needs tqdm."""
+
+_ATTRIBUTES = """\
+tree_ : Tree
+    The fitted tree.
+schema_ : Schema
+    The training columns: their names, kinds and levels.
+max_features_ : int
+    The number of features drawn at each node."""
+
+
+def with_shared_docs(cls: _Class) -> _Class:
+    """Fill in `$parameters` and `$attributes` in the docstring of a class."""
+    template = Template(inspect.cleandoc(cls.__doc__ or ""))  # `python -OO` leaves none
+    cls.__doc__ = template.substitute(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+    return cls
