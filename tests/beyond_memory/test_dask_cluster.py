@@ -23,6 +23,8 @@ from flatcart.distributed.shelf import Shelved
 from flatcart.distributed.store import RemoteRows
 from flatcart.distributed.workers import Workers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):

@@ -163,6 +163,11 @@ def test_an_aggregate_that_fills_a_column_is_no_shuffle():
     check(DecisionTreeRegressor(max_depth=3), lazy, filled(table))
 
 
+def test_merged_rows_are_aligned_or_refused():
+    check_shuffled_rows(shuffled("merge"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["disk", "tasks"])
 @pytest.mark.parametrize("operation", SHUFFLES)
 def test_shuffled_rows_are_aligned_or_refused(operation, method):

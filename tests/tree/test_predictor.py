@@ -174,6 +174,7 @@ def test_text_and_short_tables_are_refused():
         tree.lookup(np.zeros((2, 5)), np.zeros(20))
 
 
+@pytest.mark.slow
 def test_a_processor_without_wide_vectors_gets_the_same_leaves(pytestconfig):
     script = """
 import numpy as np

@@ -8,10 +8,13 @@ import pytest
 
 SCRIPT = Path(__file__).with_name("predict_scenarios.py")
 FORKING = ["forks", "beside_the_users_prange", "fork_while_compiling"]
+SLOW = ["counting_threads", "joblib_workers", *FORKING]
 
 
 @pytest.mark.parametrize("layer", ["omp", "workqueue"])
-@pytest.mark.parametrize("scenario", ["counting_threads", "threads", "joblib_workers", *FORKING])
+@pytest.mark.parametrize(
+    "scenario", ["threads", *(pytest.param(s, marks=pytest.mark.slow) for s in SLOW)]
+)
 def test_right_answers_with_no_abort_and_no_hang(scenario, layer):
     if scenario in FORKING and sys.platform != "linux":
         pytest.skip("forking is only safe on Linux")
