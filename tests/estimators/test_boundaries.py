@@ -28,11 +28,12 @@ LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in laye
 
 
 def syntax_nodes():
-    """Each node of the source, with the part of the package and the place that it is in."""
+    """Each node of the source, with the part of the package and the file that it is in."""
     for path in PACKAGE.rglob("*.py"):
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        file = path.relative_to(PACKAGE)
+        part = file.parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            yield part, node, f"{path.relative_to(PACKAGE)}:{getattr(node, 'lineno', 0)}"
+            yield part, node, file
 
 
 def imported_parts(node):
@@ -61,8 +62,8 @@ def test_readers_use_nothing_private_of_an_estimator_or_a_tree():
     private = {name for cls in owners for name in dir(cls) if name[0] == "_" and name[1] != "_"}
     assert private > {name for name in vars(Model) if name[1] != "_"}
     uses = [
-        (place, node.attr)
-        for part, node, place in syntax_nodes()
+        (str(file), node.lineno, node.attr)
+        for part, node, file in syntax_nodes()
         if part in READERS
         and isinstance(node, ast.Attribute)
         and node.attr in private

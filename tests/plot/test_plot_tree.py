@@ -52,6 +52,7 @@ def test_nothing_overlaps(depth, figsize):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_every_kind_of_model_is_tidy_and_legible(name):
     titles = plot_tree(case(name).model)
     assert_tidy(titles[0].axes)
