@@ -4,23 +4,40 @@ import itertools
 
 import numpy as np
 
-from flatcart._engine.problem import UNLIMITED
+from flatcart._engine import UNLIMITED
 
 TOLERANCE = 1e-9  # of a node's loss
 Exact = np.longdouble
 
 
-def weighted_median(y, w):
+def weighted_quantile(y, w, quantile):
     order = np.argsort(y)
     y, below = y[order], np.cumsum(w[order])
-    low = y[np.argmax(below >= below[-1] / 2 * (1 - 1e-11))]
-    high = y[np.argmax(below > below[-1] / 2 * (1 + 1e-11))]
+    low = y[np.argmax(below >= below[-1] * quantile * (1 - 1e-11))]
+    high = y[np.argmax(below > below[-1] * quantile * (1 + 1e-11))]
     return (low + high) / 2
 
 
-def value_and_loss(criterion, y, w, n_classes):
+def half_deviance(y, mean, residual, power):
+    """Of the Tweedie family. Where its terms cancel, their series stands in."""
+    u, a = residual / mean, 2 - Exact(power)
+    with np.errstate(all="ignore"):
+        if power == 1:
+            unit = np.where(y > 0, y / mean * np.log(y / mean), 0) - u
+        elif power == 2:
+            unit = u - np.log(y / mean)
+        else:
+            unit = ((y / mean) ** a - 1 - a * u) / (a * (a - 1))
+    term = series = u**2 / 2
+    for k in range(8):
+        term = term * -u * (power + k) / (k + 3)
+        series = series + term
+    return mean**a * np.where(abs(u) < 1e-2, series, unit)
+
+
+def value_and_loss(settings, y, w, n_classes):
     """Of one output."""
-    total = w.sum()
+    criterion, total = settings.criterion, w.sum()
     if n_classes:
         sums = np.array([w[y == label].sum() for label in range(n_classes)])
         others = np.array([w[y != label].sum() for label in range(n_classes)])
@@ -30,8 +47,11 @@ def value_and_loss(criterion, y, w, n_classes):
         return sums / total, (sums[seen] * np.log1p(others[seen] / sums[seen])).sum() / np.log(2)
     y = y.astype(Exact)
     if criterion == "absolute_error":
-        median = weighted_median(y, w)
+        median = weighted_quantile(y, w, 0.5)
         return np.array([median]), (w * abs(y - median)).sum()
+    if criterion == "quantile":
+        value, q = weighted_quantile(y, w, settings.quantile), Exact(settings.quantile)
+        return np.array([value]), (w * np.maximum(q * (y - value), (1 - q) * (value - y))).sum()
     pivot = y[w.argmax()]
     offset = (w * (y - pivot)).sum() / total
     mean, residual = pivot + offset, y - pivot - offset
@@ -40,11 +60,8 @@ def value_and_loss(criterion, y, w, n_classes):
     mean = (w * y).sum() / total
     if mean == 0:
         return np.array([mean]), 0.0
-    u = residual / mean
-    with np.errstate(all="ignore"):
-        deviance = np.where(y > 0, y * np.log(y / mean), 0) - residual
-    series = mean * u**2 * (1 / 2 - u / 6 + u**2 / 12 - u**3 / 20)
-    return np.array([mean]), (w * np.where(abs(u) < 1e-3, series, deviance)).sum()
+    power = {"poisson": 1, "gamma": 2, "tweedie": settings.tweedie_power}[criterion]
+    return np.array([mean]), (w * half_deviance(y, mean, residual, power)).sum()
 
 
 class Oracle:
@@ -57,7 +74,7 @@ class Oracle:
     def describe(self, rows):
         """The value, and the loss averaged over outputs."""
         parts = [
-            value_and_loss(self.settings.criterion, y, self.w[rows], self.n_classes)
+            value_and_loss(self.settings, y, self.w[rows], self.n_classes)
             for y in self.data.y[rows].T
         ]
         return np.array([value for value, _ in parts]), np.mean([loss for _, loss in parts])
@@ -84,7 +101,7 @@ class Oracle:
         for side in rows[goes_left], rows[~goes_left]:
             if len(side) < settings.min_samples_leaf or self.w[side].sum() < least_weight:
                 return np.inf
-            if settings.criterion == "poisson":
+            if settings.criterion in ("poisson", "tweedie"):
                 emptied = self.data.y[rows].any(axis=0) & ~self.data.y[side].any(axis=0)
                 if emptied.any():
                     return np.inf
@@ -116,7 +133,7 @@ class Oracle:
 
     def exact_features(self):
         """Those on which the engine promises the best split."""
-        heuristic = self.settings.criterion == "absolute_error"
+        heuristic = self.settings.criterion in ("absolute_error", "quantile")
         return [f for f, n in enumerate(self.data.n_levels) if not (n and heuristic) and n <= 12]
 
     def check(self, tree):

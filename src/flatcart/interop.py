@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF, TreeArrays
+from flatcart._engine import LEAF, TreeArrays
 from flatcart._inputs.columns import plain_labels
 from flatcart._inputs.features import count_levels
 from flatcart._model.fitted import Fitted, fitted_of, restore

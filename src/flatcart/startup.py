@@ -1,7 +1,6 @@
 """Compiling ahead of time."""
 
-from flatcart._engine import collapse, predict
-from flatcart._engine.jit import kernels
+from flatcart._engine import compile_declared, declare_variants
 
 
 def warmup() -> None:
@@ -10,8 +9,5 @@ def warmup() -> None:
     Later processes then compile nothing. Call it while building an image, or before a server
     starts its workers. Without it, each part is compiled when a call first needs it.
     """
-    import flatcart._engine.grow  # noqa: F401, which declares the kernels that fit
-
-    kernels.compile_all()
-    predict.compile_all()
-    collapse.collapse_kernel()
+    declare_variants()
+    compile_declared()

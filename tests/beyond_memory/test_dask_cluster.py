@@ -19,7 +19,7 @@ from dask_cases import (
 from distributed import Client, LocalCluster, futures_of
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart.distributed.shelf import Shelved
+from flatcart.distributed.on_disk import OnDisk
 from flatcart.distributed.store import RemoteRows
 from flatcart.distributed.workers import Workers
 
@@ -133,7 +133,7 @@ def test_blocks_on_disk_can_move_between_workers(client, monkeypatch):
     monkeypatch.setattr(Workers, "can_hold", lambda *_: False)
     monkeypatch.setattr(RemoteRows, "histograms", move_and_sum)
     model = DecisionTreeRegressor(max_depth=7).fit(dd.from_pandas(X, 5), y)
-    assert set(moved) == {Shelved}
+    assert set(moved) == {OnDisk}
     assert_same_model(model, DecisionTreeRegressor(max_depth=7).fit(X, y))
 
 

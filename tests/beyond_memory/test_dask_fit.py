@@ -20,7 +20,7 @@ from dask_cases import (
 from sklearn import clone
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTreeRegressorCV
-from flatcart._engine.bounded.frontier import Budget
+from flatcart._engine import Budget
 from flatcart.distributed import growing
 from flatcart.distributed.grouping import group_partitions
 

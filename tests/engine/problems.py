@@ -3,16 +3,18 @@
 import numpy as np
 import scipy.sparse
 
-from flatcart._engine.bounded.frontier import Budget
-from flatcart._engine.problem import Dataset, Settings, SparseRows
+from flatcart import _engine
+from flatcart._engine import Budget, Dataset, PreparedTable, Settings, SparseRows
 
-ADDITIVE = ["squared_error", "poisson", "gini", "entropy"]
-CRITERIA = [*ADDITIVE, "absolute_error"]
+# A criterion's position seeds its problems.
+CRITERIA = ["squared_error", "poisson", "gini", "entropy", "absolute_error"]
+CRITERIA += ["gamma", "tweedie", "quantile"]
+ADDITIVE = [name for name in CRITERIA if name not in ("absolute_error", "quantile")]
 
 # Histograms down to two rows; and the same with so little memory that windows wait and are refined.
-BOUNDED = Budget(np.array([2]), presorted_cells=0)
-STARVED = Budget(np.array([2]), histogram_bytes=0, probe_bytes=2000, presorted_cells=0)
-MIXED = Budget(np.array([40]))
+BOUNDED = Budget(np.array([2], np.int64), presorted_cells=0)
+STARVED = Budget(np.array([2], np.int64), histogram_bytes=0, probe_bytes=2000, presorted_cells=0)
+MIXED = Budget(np.array([40], np.int64))
 
 COLUMNS = [
     lambda rng, n: rng.standard_normal(n),
@@ -41,6 +43,11 @@ DISTORTIONS = [
 ]
 
 
+def grow(data, settings, progress=None, budget=None):
+    rows = PreparedTable(data, settings).training_set(settings, budget=budget)
+    return _engine.grow(rows, progress)
+
+
 def pick(rng, options):
     return options[rng.integers(len(options))]
 
@@ -63,9 +70,13 @@ def make_target(rng, X, criterion, n_classes):
     y = signal + rng.standard_normal(len(X))
     if criterion in ("gini", "entropy"):
         return np.digitize(y, np.quantile(y, np.sort(rng.random(n_classes - 1)))).astype(np.int32)
-    if criterion == "poisson":
+    if criterion in ("poisson", "tweedie"):
         y = np.maximum(y, 0)
         y[0] += 1
+    if criterion == "tweedie":
+        y[-1] += 1  # a row that always has weight
+    if criterion == "gamma":
+        return np.maximum(pick(rng, DISTORTIONS)(rng, np.exp(y * pick(rng, [1, 1, 6]))), 1e-30)
     return pick(rng, DISTORTIONS)(rng, y)
 
 
@@ -90,6 +101,8 @@ def make_problem(seed, criterion, n_rows, most_levels=6, **overrides):
         min_impurity_split=pick(rng, [0, 0, 0, 0.21]),
         monotonic=monotonic,
         seed=seed,
+        tweedie_power=pick(rng, [1.5, 1.5, 1, 1.001, 1.2, 1.8, 1.999]),
+        quantile=pick(rng, [0.5, 0.9, 0.25, 0.01, 0.999]),
     )
     return data, settings._replace(**overrides)
 

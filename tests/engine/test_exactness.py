@@ -11,14 +11,14 @@ from problems import (
     as_sparse,
     assert_identical,
     assert_same_splits,
+    grow,
     make_problem,
     make_target,
 )
 from split_oracle import Oracle
 
-from flatcart._engine.bounded import frontier
-from flatcart._engine.grow import grow
-from flatcart._engine.problem import Dataset, Settings
+from flatcart._engine import Dataset, Settings
+from flatcart._engine.histogram import frontier
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -89,7 +89,7 @@ HARD_TARGETS = {
 }
 
 
-@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gamma", "tweedie"])
 @pytest.mark.parametrize("target", HARD_TARGETS)
 @pytest.mark.parametrize("wild", [False, True])
 def test_bounds_hold_on_large_nodes(criterion, target, wild):
@@ -110,8 +110,13 @@ def test_bounds_hold_on_large_nodes(criterion, target, wild):
 
 def test_bounds_prune(monkeypatch):
     """Without this, the tests above could pass by sorting everything."""
-    fetched, settle = [], frontier.settle
-    monkeypatch.setattr(frontier, "settle", lambda *a: (fetched.append(a[-1].values), settle(*a)))
+    fetched, search = [], frontier.search_intervals
+
+    def spy(*arguments):
+        fetched.append(arguments[-1].found.values)
+        search(*arguments)
+
+    monkeypatch.setattr(frontier, "search_intervals", spy)
     rng = np.random.default_rng(1)
     X = rng.standard_normal((50_000, 10))
     y = X[:, [3]] ** 2 + X[:, [7]] + rng.standard_normal((len(X), 1))

@@ -11,13 +11,13 @@ from problems import (
     as_sparse,
     assert_identical,
     assert_same_splits,
+    grow,
     make_problem,
 )
 from split_oracle import Oracle
 
-from flatcart._engine.grow import grow
-from flatcart._engine.presorted import grove
-from flatcart._engine.problem import Dataset, InfiniteValueError, Settings
+from flatcart._engine import Dataset, InfiniteValueError, Settings
+from flatcart._engine.presorted import grower
 
 
 def regression(n_rows, n_features, seed=0):
@@ -50,7 +50,7 @@ def test_sorting_on_demand_gives_the_presorted_tree(n_threads):
 def test_nodes_too_large_to_presort_give_the_same_tree(criterion, seed, monkeypatch):
     data, settings = make_problem(seed, criterion, 300, random_splits=seed == 0)
     presorted = grow(data, settings)
-    monkeypatch.setattr(grove, "_LISTED_CELLS", 100)
+    monkeypatch.setattr(grower, "_LISTED_CELLS", 100)
     assert_identical(grow(data, settings), presorted)
 
 
@@ -117,7 +117,7 @@ def test_threads_never_change_the_tree(criterion, seed):
         assert_identical(alone, grow(data, settings._replace(n_threads=n_threads)))
 
 
-@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+@pytest.mark.parametrize("criterion", ["squared_error", "quantile", "poisson", "gamma", "tweedie"])
 @pytest.mark.parametrize("scale", [1e-300, 1e-8, 3.0, 1e150, 1e300])
 def test_units_do_not_matter(criterion, scale):
     data = regression(8000, 2)

@@ -57,6 +57,16 @@ def test_imports_run_one_way():
     assert upwards == {("_lazy", "distributed"), ("estimators", "export")}
 
 
+def test_the_engine_is_imported_by_the_names_that_it_lists():
+    imports = {
+        (node.module, alias.name)
+        for part, node, _ in syntax_nodes()
+        if part != "_engine" and "_engine" in imported_parts(node)
+        for alias in node.names
+    }
+    assert imports == {("flatcart._engine", name) for name in flatcart._engine.__all__}
+
+
 def test_readers_use_nothing_private_of_an_estimator_or_a_tree():
     owners = flatcart.DecisionTreeClassifierCV, flatcart.DecisionTreeRegressorCV, flatcart.tree.Tree
     private = {name for cls in owners for name in dir(cls) if name[0] == "_" and name[1] != "_"}

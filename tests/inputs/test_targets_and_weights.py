@@ -161,7 +161,7 @@ def test_bad_weights(weight, message):
 )
 def test_class_weights_multiply_sample_weights(class_weight, y):
     weight = np.array([1.0, 2, 3, 4])
-    data = DecisionTreeClassifier(class_weight=class_weight)._prepare(X, y, weight).data
+    data = DecisionTreeClassifier(class_weight=class_weight)._read_problem(X, y, weight).data
     assert_allclose(data.weight, weight * compute_sample_weight(class_weight, np.array(y)))
     assert weight.tolist() == [1, 2, 3, 4]
 

@@ -2,20 +2,22 @@
 
 import contextlib
 import gc
+import itertools
 import os
 import pickle
 import resource
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
 
 import flatcart
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart._engine.jit.decorators import Kernel
 
 MEGABYTE = 2**20
 KINDS = {
@@ -37,35 +39,67 @@ def problem(kind, n_rows):
     return DecisionTreeRegressor(random_state=0, **KINDS[kind]).fit(X[:100], y[:100]), X, y
 
 
-def assert_threads_end():
-    for thread in set(threading.enumerate()) - {threading.current_thread()}:
-        thread.join(30)
-    assert threading.active_count() == 1
-
-
 def memory(field):
     """In bytes: 0 is the address space, and 1 what is resident."""
     return int(Path("/proc/self/statm").read_text().split()[field]) * resource.getpagesize()
 
 
-def interrupted(kind, n_rows=2_000_000):
-    model, X, y = problem(kind, int(n_rows))
+def interrupt_at(call, action):
+    """Press Ctrl-C at that call to a kernel. Returns the calls that began once it was heard."""
+    calls, late, heard, run = itertools.count(), [], [], Kernel.__call__
+
+    def counting(kernel, *arguments):
+        if heard:
+            late.append(kernel)
+        if next(calls) == call:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return run(kernel, *arguments)
+
+    def hear(*_):
+        heard.append(True)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, hear)
+    with mock.patch.object(Kernel, "__call__", counting), contextlib.suppress(KeyboardInterrupt):
+        action()
+        raise AssertionError("it ended first")
+    assert threading.active_count() == 1, "a thread outlived the call"
+    return late
+
+
+def interrupted(kind):
+    model, X, y = problem(kind, 30_000 if kind == "absolute_error" else 400_000)
     earlier = pickle.dumps(model)
-    signal.signal(signal.SIGALRM, signal.default_int_handler)  # Ctrl-C, at a known moment
-
-    def lateness(delay):
-        due = time.monotonic() + delay
-        signal.setitimer(signal.ITIMER_REAL, delay)
-        with contextlib.suppress(KeyboardInterrupt):
-            model.fit(X, y)
-        seconds = time.monotonic() - due
+    for call in 0, 1, 2, 3, 5, 8, 13, 21, 34:
+        assert len(interrupt_at(call, lambda: model.fit(X, y))) <= 4  # two for each thread
         assert pickle.dumps(model) == earlier
-        assert_threads_end()
-        return seconds
-
-    for delay in 0.03, 0.2, 0.7:
-        assert any(lateness(delay) < 1 for _ in range(3))  # a busy machine may spoil a try
     assert pickle.dumps(model.fit(X[:100], y[:100])) == earlier
+
+
+def interrupted_while_reading_a_copy():
+    """A frame of mixed dtypes is copied, and the copy is freed as soon as the fit has failed."""
+    import pandas as pd
+
+    flatcart.warmup()
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((60_000, 1000), np.float32)).add_prefix("x")
+    frame["count"], y = rng.integers(0, 2**40, len(frame)), rng.random(len(frame))
+    for call in range(0, 24, 2):
+        interrupt_at(call, lambda: DecisionTreeRegressor().fit(frame, y))
+        gc.collect()
+
+
+def interrupted_chain():
+    """Alternating classes give a tree as deep as the table is long, in fitting and predicting."""
+    X, y = np.arange(30_000.0)[:, None], np.arange(30_000) % 2
+    model = DecisionTreeClassifier().fit(X, y)
+    assert model.get_depth() == len(X) - 1
+    # The fit reads 450 million entries. A call that took a million of them would not get this far.
+    assert not interrupt_at(450, lambda: DecisionTreeClassifier().fit(X, y))
+    rows = np.full((200_000, 1), 15_000.0)
+    for n_jobs in 1, 2:
+        model.set_params(n_jobs=n_jobs)
+        assert not interrupt_at(3, lambda: model.predict(rows))
 
 
 def starved(kind):
@@ -78,7 +112,7 @@ def starved(kind):
             model.fit(X, y)
         resource.setrlimit(resource.RLIMIT_AS, limits)
         assert pickle.dumps(model) == earlier
-        assert_threads_end()
+        assert threading.active_count() == 1
     assert pickle.dumps(model.fit(X[:100], y[:100])) == earlier
 
 

@@ -1,5 +1,6 @@
 """Run as a script: fits on threads and in forks, and exits with 0 if every tree is the same."""
 
+import atexit
 import faulthandler
 import hashlib
 import multiprocessing
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+import flatcart
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
 
 FORK = multiprocessing.get_context("fork") if sys.platform == "linux" else None
@@ -122,6 +124,52 @@ def fork_while_compiling():
         assert in_forks_until(lambda: True, 0) == {first.result()}
 
 
+def fork_during_a_late_import(module):
+    """Another thread stops halfway through its first import of `module`, and this one forks."""
+    import pyarrow as pa
+
+    table, parent = pa.table({"a": X[:200, 0], "b": X[:200, 2]}), os.getpid()
+    halfway, forked = threading.Event(), threading.Event()
+
+    def pause(frame, event, _):
+        starts = event == "call" and frame.f_code.co_name == "<module>"
+        if starts and frame.f_globals["__name__"].startswith(module) and os.getpid() == parent:
+            halfway.set()
+            forked.wait()
+
+    def use():
+        return flatcart.export_text(DecisionTreeRegressor(max_depth=2).fit(table, y[:200]))
+
+    def in_thread():
+        sys.setprofile(pause)
+        return use()
+
+    with ThreadPoolExecutor(1) as pool:
+        first, results = pool.submit(in_thread), FORK.SimpleQueue()
+        assert halfway.wait(60)
+        child = FORK.Process(target=lambda: (watch(), results.put(use())))
+        child.start()
+        forked.set()
+        child.join()
+        assert child.exitcode == 0 and results.get() == first.result()
+
+
+def after_the_main_thread():
+    """Python refuses new work for its thread pools once the script's last line has run."""
+
+    def train():
+        threading.main_thread().join()
+        print(job(1) == expected)
+
+    expected = job(1)
+    threading.Thread(target=train).start()
+
+
+def at_exit():
+    expected = job(1)
+    atexit.register(lambda: print(job(1) == expected))
+
+
 def watch():
     """Make a hang fail, and show where it is."""
     if hasattr(signal, "alarm"):
@@ -131,4 +179,4 @@ def watch():
 
 if __name__ == "__main__":
     watch()
-    globals()[sys.argv[1]]()
+    globals()[sys.argv[1]](*sys.argv[2:])

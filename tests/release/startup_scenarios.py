@@ -64,7 +64,7 @@ def everything_after_warmup():
         {"categorical_features": [0]},
         {"categorical_features": [0], "splitter": "random"},
     ]
-    criteria = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+    criteria = ["gini", "entropy", "squared_error", "poisson", "absolute_error", "tweedie"]
     with event.install_recorder("numba:compiler_lock") as uses:  # taken to load a kernel, too
         for n_rows, criterion in itertools.product([50, 30_000], criteria):
             X = rng.random((n_rows, 10))

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from split_oracle import Oracle
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart._engine.problem import UNLIMITED, Dataset, Settings
+from flatcart._engine import UNLIMITED, Dataset, Settings
 
 DTYPES = ["f8", "f4", "f2", ">f8", ">f4", "i8", "i1", ">i4", "u1", "u8", "?"]
 

@@ -9,10 +9,11 @@ from processes import fill_the_cache, linux_only, run, run_scenario
 
 import flatcart
 
+pytestmark = pytest.mark.slow
 start = partial(run_scenario, "startup")
 
 CALLEE = """
-from flatcart._engine.jit.kernels import helper
+from flatcart._engine.jit.decorators import helper
 
 @helper
 def number() -> int:
@@ -20,7 +21,7 @@ def number() -> int:
 """
 CALLER = """
 from flatcart._engine.callee import number
-from flatcart._engine.jit.kernels import kernel
+from flatcart._engine.jit.decorators import kernel
 
 @kernel
 def call() -> int:
@@ -87,10 +88,18 @@ def test_with_nowhere_to_write(install, tmp_path):
     assert start("read_only", "fit", prefix=make_read_only(tmp_path), **install) == "compiled"
 
 
-def test_a_truncated_cache_file_is_replaced(tmp_path):
+DAMAGE = {
+    "cut off": lambda content: content[:1000],
+    "zeros": lambda content: content[:2048] + bytes(512) + content[2560:],
+    "one bit": lambda content: content[:-900] + bytes([content[-900] ^ 1]) + content[-899:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_file_is_replaced(tmp_path, damage):
     start("predict", NUMBA_CACHE_DIR=tmp_path)
     [path] = tmp_path.rglob("*.nbc")
-    path.write_bytes(path.read_bytes()[:1000])
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert start("predict", NUMBA_CACHE_DIR=tmp_path) == "compiled"
     assert start("predict", NUMBA_CACHE_DIR=tmp_path) == "compiled nothing"
 
@@ -102,7 +111,7 @@ def test_an_upgrade_of_a_callee_is_never_served_stale(install, tmp_path):
         (engine / "callee.py").write_text(CALLEE.format(version))
         script = "from flatcart._engine.caller import call; print(call())"
         assert run("-c", script, **install) == version
-    assert len(list(engine.rglob("call_*.nbc"))) == 2
+    assert len(list(engine.rglob("call.*.nbc"))) == 2
 
 
 @pytest.mark.parametrize("scenario", ["fit", "predict"])

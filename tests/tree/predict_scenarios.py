@@ -113,7 +113,7 @@ def fork_while_compiling():
 
 
 def counting_threads():
-    from flatcart._engine.cores import allowed_threads
+    from flatcart._engine import allowed_threads
 
     tree, X, _ = problem()
     tree.apply(X, n_threads=1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flatcart._engine.problem import TreeArrays
+from flatcart._engine import TreeArrays
 from flatcart.tree import Tree
 
 TINY, HUGE = 5e-324, 1.7e308

@@ -13,7 +13,7 @@ from flatcart import (
     DecisionTreeRegressor,
     DecisionTreeRegressorCV,
 )
-from flatcart._engine.problem import Dataset
+from flatcart._engine import Dataset
 from flatcart.estimators.cross_validation.folds import make_folds
 
 X, AMOUNT = datasets.make_friedman1(150, noise=2, random_state=0)

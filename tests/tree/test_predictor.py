@@ -179,8 +179,8 @@ def test_a_processor_without_wide_vectors_gets_the_same_leaves(pytestconfig):
     script = """
 import numpy as np
 from random_trees import *
-from flatcart._engine.predict import tiles
-assert not tiles.supported()
+from flatcart._engine.jit.vectors import has_avx512
+assert not has_avx512()
 tree = random_tree(0, 500)
 X = probing_rows(1, tree, 3000, np.float32)
 assert (tree.apply(X) == obvious_leaves(tree, X)).all()

@@ -10,7 +10,7 @@ from sklearn import datasets
 from sklearn import tree as sklearn_tree
 
 from flatcart import DecisionTreeRegressor
-from flatcart._engine.problem import TreeArrays
+from flatcart._engine import TreeArrays
 from flatcart.tree import Tree
 
 

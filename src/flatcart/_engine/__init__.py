@@ -1,5 +1,110 @@
-"""All compiled code. It knows NumPy and Numba only."""
+"""All compiled code. The rest of the package imports from this file alone.
 
+A `PreparedTable` is made once, and gives a `TrainingSet` for each tree, which `grow` turns into
+`TreeArrays`. A `Predictor` sends rows down those. docs/engine.md has the layout and the dialect.
+
+Glossary
+--------
+component
+    One number that a node predicts: an output, or one class of an output.
+bucket
+    The sums of a set of rows, as floats: their count, their weight, and some for each component.
+summary
+    A node's own bucket, followed by its value for each component.
+loss
+    A node's impurity times its weight, summed over the outputs.
+gain
+    The loss that a split removes.
+excess
+    How far the sum of some rows' targets lies above what the node's mean predicts for them.
+cut
+    One way to part a node on one feature. The one that wins is the node's *split*.
+floor
+    The gain below which a cut of this node can no longer win.
+level
+    One value of a categorical feature. The distance from the root is always *depth*.
+open node
+    A node that may still be split.
+subtree
+    Nodes that were grown together. A *graft* is one that stands for a node of another.
+"""
+
+from flatcart._engine import blocks
+from flatcart._engine.criteria import CRITERIA, make_criterion
+from flatcart._engine.grow import TrainingSet, grow
+from flatcart._engine.histogram.bins import Bins, join_ranges, make_bins, sample_rows
+from flatcart._engine.histogram.frontier import Budget
+from flatcart._engine.histogram.merging import add_children, add_findings, add_histograms
+from flatcart._engine.histogram.records import Batch, Children, Findings
+from flatcart._engine.jit.decorators import compile_declared
+from flatcart._engine.jit.internals import allowed_threads
+from flatcart._engine.predict.paths import paths_to
+from flatcart._engine.predict.predictor import Predictor, declare_variants
+from flatcart._engine.problem import (
+    LEAF,
+    UNDEFINED,
+    UNLIMITED,
+    Dataset,
+    InfiniteValueError,
+    Settings,
+    SparseRows,
+    TreeArrays,
+)
+from flatcart._engine.progress import Progress
+from flatcart._engine.pruning import collapse_alphas
+from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, join_extents, measure
+from flatcart._engine.rules.criterion import RowLoss
+from flatcart._engine.subtrees import Subtree
+from flatcart._engine.table import PreparedTable
+from flatcart._engine.team import Team
 from flatcart._engine.thresholds import as_printed, float32_thresholds
 
-__all__ = ["as_printed", "float32_thresholds"]
+__all__ = [  # noqa: RUF022, as they are grouped by purpose
+    # What goes in and what comes out:
+    "LEAF",
+    "UNDEFINED",
+    "UNLIMITED",
+    "Dataset",
+    "InfiniteValueError",
+    "Settings",
+    "SparseRows",
+    "TreeArrays",
+    # Growing and pruning:
+    "CRITERIA",
+    "PreparedTable",
+    "RowLoss",
+    "TrainingSet",
+    "collapse_alphas",
+    "counted_targets",
+    "grow",
+    "make_criterion",
+    # Predicting:
+    "Predictor",
+    "as_printed",
+    "float32_thresholds",
+    "paths_to",
+    # The process:
+    "allowed_threads",
+    "compile_declared",
+    "declare_variants",
+    # For a `TrainingSet` whose rows lie in several places:
+    "Batch",
+    "Bins",
+    "Budget",
+    "Children",
+    "Extent",
+    "Findings",
+    "Progress",
+    "Rulebook",
+    "Subtree",
+    "Team",
+    "add_children",
+    "add_findings",
+    "add_histograms",
+    "blocks",
+    "join_extents",
+    "join_ranges",
+    "make_bins",
+    "measure",
+    "sample_rows",
+]

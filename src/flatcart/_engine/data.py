@@ -4,47 +4,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.jit.intrinsics import NUMBER_TYPES, read_number
-from flatcart._engine.jit.kernels import inlined
-from flatcart._engine.jit.structs import struct
-from flatcart._engine.jit.views import Floats, Floats2, Indices, Indices2, Ints
-from flatcart._engine.problem import SparseRows
+from flatcart._engine.jit.decorators import inlined
+from flatcart._engine.jit.intrinsics import address_in, load_number, prefetch
+from flatcart._engine.jit.structs import NUMBER_TYPES, Strided, struct
+from flatcart._engine.jit.views import (
+    NO_FLOATS,
+    NO_INDICES,
+    NO_INTS,
+    Floats,
+    Floats2,
+    Indices,
+    Indices2,
+    Ints,
+)
 
-NO_FLOATS, NO_FLOATS2 = np.empty(0), np.empty((0, 0))
-NO_INTS = np.empty(0, np.int64)
-NO_INDICES, NO_INDICES2 = np.empty(0, np.int32), np.empty((0, 0), np.int32)
-FLOAT32 = NUMBER_TYPES.index("f4")
-_NUMBER_TYPE = {np.dtype(name): position for position, name in enumerate(NUMBER_TYPES)}
-_NUMBER_TYPE[np.dtype(bool)] = NUMBER_TYPES.index("u1")
-
-
-@struct
-class Matrix(NamedTuple):
-    """X in place: dense by address and strides, or CSR. Whoever makes one keeps X alive."""
-
-    address: int = 0
-    row_stride: int = 0
-    column_stride: int = 0
-    number_type: int = 0
-    data: Floats = NO_FLOATS
-    indices: Indices = NO_INDICES
-    indptr: Ints = NO_INTS
-
-
-def as_matrix(X: np.ndarray | SparseRows) -> Matrix:
-    if isinstance(X, SparseRows):
-        return Matrix(data=X.data, indices=X.indices, indptr=X.indptr)
-    return Matrix(X.ctypes.data, X.strides[0], X.strides[1], _NUMBER_TYPE[X.dtype])
+FLOAT32, FLOAT64 = NUMBER_TYPES.index("f4"), NUMBER_TYPES.index("f8")
+AHEAD = 24  # rows; in about that time, memory that was prefetched arrives
 
 
 @inlined
-def cell_address(X: Matrix, row: int, feature: int) -> int:
+def cell_address(X: Strided, row: int, feature: int) -> int:
     return X.address + row * X.row_stride + feature * X.column_stride
 
 
 @inlined
-def dense_cell(X: Matrix, row: int, feature: int) -> float:
-    return read_number(cell_address(X, row, feature), X.number_type)
+def dense_cell(X: Strided, row: int, feature: int) -> float:
+    return load_number(cell_address(X, row, feature), X.number_type)
+
+
+@struct
+class Compressed(NamedTuple):
+    """The stored cells of a sparse X, by row (CSR) or by column (CSC)."""
+
+    starts: Ints
+    indices: Indices
+    values: Floats
+
+
+NOT_SPARSE = Compressed(starts=NO_INTS, indices=NO_INDICES, values=NO_FLOATS)
 
 
 @struct
@@ -60,14 +57,24 @@ class Targets(NamedTuple):
 
     def blank(self, n_rows: int) -> "Targets":
         """Room for `n_rows` rows of the same kind."""
-        return Targets(
-            *(
-                np.empty((n_rows, *part.shape[1:]), part.dtype) if len(part) else part
-                for part in self
-            )
-        )
+
+        def room(part: np.ndarray) -> np.ndarray:
+            return np.empty((n_rows, *part.shape[1:]), part.dtype) if len(part) else part
+
+        return Targets(*map(room, self))
+
+
+def join_targets(parts: list[Targets]) -> Targets:
+    return Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @inlined
 def weight_of(weights: Floats, row: int) -> float:
     return weights[row] if len(weights) else 1.0
+
+
+@inlined
+def prefetch_targets(targets: Targets, row: int) -> None:
+    prefetch(address_in(targets.y, row) if len(targets.y) else address_in(targets.labels, row))
+    if len(targets.weight):
+        prefetch(address_in(targets.weight, row))

@@ -3,6 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+CACHE_LINE = 64  # bytes
 
 
 def with_room(array: np.ndarray, size: int) -> np.ndarray:
@@ -14,9 +17,13 @@ def with_room(array: np.ndarray, size: int) -> np.ndarray:
     return longer
 
 
-def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
-    """Floats that start on a cache line, so that no vector of them straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + size].reshape(shape)
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector of its items straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % CACHE_LINE)
+
+
+def join_records(parts: list[np.ndarray]) -> np.ndarray:
+    """`np.concatenate`, which is slow on records unless it sees them as bytes."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

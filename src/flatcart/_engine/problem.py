@@ -35,7 +35,7 @@ class Dataset(NamedTuple):
 class Settings(NamedTuple):
     """The estimator's parameters, with fractions of the rows resolved to counts."""
 
-    criterion: str  # gini, entropy, squared_error, poisson or absolute_error
+    criterion: str  # a key of `criteria.CRITERIA`
     max_depth: int = UNLIMITED
     min_samples_split: int = 2
     min_samples_leaf: int = 1
@@ -48,6 +48,9 @@ class Settings(NamedTuple):
     monotonic: np.ndarray | None = None  # int8 a feature; 1 where the mean, or class 1, must rise
     seed: int = 0  # below 2**63
     n_threads: int = 1
+    tweedie_power: float = 1.5  # from 1 to 2
+    quantile: float = 0.5  # strictly between 0 and 1
+    discount_levels_above: int = UNLIMITED
 
 
 class TreeArrays(NamedTuple):

@@ -1,18 +1,31 @@
-"""A stable argsort for floats, several times quicker than comparing them."""
+"""A stable argsort for floats, several times quicker than comparing them.
+
+Values get integer keys that are linear in them, and the keys are radix-sorted in two digits. Long
+runs of one key are sorted again at a finer scale. Insertion sort finishes the short ones.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.jit.intrinsics import clear, larger, smaller
-from flatcart._engine.jit.kernels import helper
+from flatcart._engine.jit.decorators import helper, inlined
+from flatcart._engine.jit.intrinsics import (
+    clear,
+    high_half,
+    join_halves,
+    larger,
+    low_half,
+    smaller,
+)
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Floats, Indices, Ints
 
-LOW_HALF = 0xFFFFFFFF
-_SHORT = 16  # runs up to twice as long are left to insertion
-_MOST_BITS = 11
+_SHORT_RUN = 16  # runs up to twice as long are left to insertion
+_MOST_DIGIT_BITS = 11  # so that the counts of both digits stay in the first-level cache
+
+# While it is being sorted, `order` holds each position together with its key.
+key_of, position_of = high_half, low_half
 
 
 @struct
@@ -24,56 +37,72 @@ class Sorter(NamedTuple):
     order: Ints
     spare: Ints
     counts: Indices
-    pending: Indices
+    long_runs: Indices  # a stack of where each begins and ends
 
 
 def make_sorter(size: int) -> Sorter:
     return Sorter(
-        np.empty(size),
-        np.empty(size),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.empty(2 << _MOST_BITS, np.int32),
-        np.empty(size // 8 + 2, np.int32),
+        values=np.empty(size),
+        ordered=np.empty(size),
+        order=np.empty(size, np.int64),
+        spare=np.empty(size, np.int64),
+        counts=np.empty(2 << _MOST_DIGIT_BITS, np.int32),
+        long_runs=np.empty(2 * (size // _SHORT_RUN + 1), np.int32),
     )
 
 
+NO_SORTER = make_sorter(0)
+
+
+@inlined
+def _digit_bits(size: int) -> int:
+    """Enough keys that few values share one, but not so many that counting them dominates."""
+    if size < 128:
+        return 5
+    return 8 if size < 6000 else _MOST_DIGIT_BITS
+
+
 @helper
-def _sort_roughly(sorter: Sorter, order: Ints) -> bool:
-    """Radix-sort positions by a key that is linear in their value. False if all are equal."""
+def _sort_by_key(sorter: Sorter, order: Ints) -> bool:
+    """Give the positions keys, and sort them by those. False if all values are equal."""
     values, spare, size = sorter.values, sorter.spare, len(order)
     low, high = math.inf, -math.inf
     for i in range(size):
-        value = values[order[i] & LOW_HALF]
+        value = values[position_of(order[i])]
         low, high = smaller(value, low), larger(value, high)
     if low == high:
         return False
-    bits = 5 if size < 128 else 8 if size < 6000 else _MOST_BITS
-    mask = (1 << bits) - 1
-    # The span may be too large to subtract or too small to invert.
-    unit = 0.25 if high - low > 1e300 else 1e300 if high - low < 1e-290 else 1.0
+
+    unit = 1.0
+    if high - low > 1e300:  # too large to subtract
+        unit = 0.25
+    elif high - low < 1e-290:  # too small to invert
+        unit = 1e300
+    bits = _digit_bits(size)
+    radix = 1 << bits
     low *= unit
-    scale = ((1 << 2 * bits) - 1) / (high * unit - low)
-    fine, coarse = sorter.counts[: mask + 1], sorter.counts[mask + 1 : 2 * mask + 2]
-    clear(sorter.counts[: 2 * mask + 2])
+    scale = (radix * radix - 1) / (high * unit - low)
+    fine, coarse = sorter.counts[:radix], sorter.counts[radix : 2 * radix]
+    clear(sorter.counts[: 2 * radix])
     for i in range(size):
-        position = order[i] & LOW_HALF
+        position = position_of(order[i])
         key = int((values[position] * unit - low) * scale)
-        order[i] = key << 32 | position
-        fine[key & mask] += 1
+        order[i] = join_halves(key, position)
+        fine[key & (radix - 1)] += 1
         coarse[key >> bits] += 1
+
     fine_total = coarse_total = 0
-    for digit in range(mask + 1):
+    for digit in range(radix):
         fine[digit], fine_total = fine_total, fine_total + fine[digit]
         coarse[digit], coarse_total = coarse_total, coarse_total + coarse[digit]
     for i in range(size):
         word = order[i]
-        digit = word >> 32 & mask
+        digit = key_of(word) & (radix - 1)
         place = fine[digit]
         spare[place], fine[digit] = word, place + 1
     for i in range(size):
         word = spare[i]
-        digit = word >> 32 + bits
+        digit = key_of(word) >> bits
         place = coarse[digit]
         order[place], coarse[digit] = word, place + 1
     return True
@@ -82,26 +111,30 @@ def _sort_roughly(sorter: Sorter, order: Ints) -> bool:
 @helper
 def sort(sorter: Sorter, size: int) -> None:
     """Sort the first `size` values, which must be finite."""
-    values, ordered, order, pending = sorter.values, sorter.ordered, sorter.order, sorter.pending
+    values, ordered, order, runs = sorter.values, sorter.ordered, sorter.order, sorter.long_runs
     for i in range(size):
         order[i] = i
-    pending[0], pending[1] = 0, size
-    n_pending = 2 if size > _SHORT else 0
-    while n_pending:
-        n_pending -= 2
-        begin, end = pending[n_pending], pending[n_pending + 1]
-        at = begin if _sort_roughly(sorter, order[begin:end]) else end
-        while at + _SHORT < end:  # a long run of one key is sorted again at a finer scale
-            key, first, at = order[at] >> 32, at, at + _SHORT
-            if order[at] >> 32 == key:
-                while first > begin and order[first - 1] >> 32 == key:
+    runs[0], runs[1] = 0, size
+    n_stacked = 2 if size > _SHORT_RUN else 0
+    while n_stacked:
+        n_stacked -= 2
+        begin, end = runs[n_stacked], runs[n_stacked + 1]
+        if not _sort_by_key(sorter, order[begin:end]):
+            continue
+        at = begin
+        while at + _SHORT_RUN < end:
+            first, key = at, key_of(order[at])
+            at += _SHORT_RUN
+            if key_of(order[at]) == key:
+                while first > begin and key_of(order[first - 1]) == key:
                     first -= 1
-                while at < end and order[at] >> 32 == key:
+                while at < end and key_of(order[at]) == key:
                     at += 1
-                pending[n_pending], pending[n_pending + 1] = first, at
-                n_pending += 2
+                runs[n_stacked], runs[n_stacked + 1] = first, at
+                n_stacked += 2
+
     for i in range(size):
-        position = order[i] & LOW_HALF
+        position = position_of(order[i])
         value, place = values[position], i
         while place > 0 and ordered[place - 1] > value:
             ordered[place], order[place] = ordered[place - 1], order[place - 1]

@@ -1,70 +1,135 @@
-"""The threads of one fit. Plain threads over `nogil` kernels are safe under forks and nesting."""
+"""The one thread runner. Plain threads over `nogil` kernels are safe under forks and nesting.
 
-import math
+Work is cut into *items*, which threads *claim* until none is left. So it never matters which
+thread did what, or whether all of them started.
+
+Ctrl-C can strike between any two lines of Python. Only queues and locks that are written in C are
+used here, since it cannot leave one of those half taken.
+"""
+
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
+from flatcart._engine.jit.claims import END, NEXT, make_claims
+
 Result = TypeVar("Result")
 
-# Work is counted in cells, each a nanosecond or so.
-_WORTH_SHARING = 100_000
+NO_ITEM = -1
+
+# Work is estimated in nanoseconds, roughly.
+_WORTH_A_THREAD = 100_000
 _DELAYS_CTRL_C = 100_000_000
 
 
 class Team:
+    """Up to `size` threads, which start when they are needed and end with the `with` block."""
+
     def __init__(self, size: int) -> None:
         self.size = size
         self.stop = np.zeros(1, np.uint8)  # set after an error or Ctrl-C; long kernels watch it
-        self._pool = ThreadPoolExecutor(size, "flatcart")
+        self._threads: list[threading.Thread] = []
+        self._jobs: SimpleQueue[Any] = SimpleQueue()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> "Team":
         return self
 
-    def __exit__(self, kind: Any, *_: Any) -> None:
-        # After an error, threads finish the step in hand without being waited for.
+    def __exit__(self, *_: Any) -> None:
         self.stop[0] = 1
-        self._pool.shutdown(wait=kind is None, cancel_futures=True)
+        self._jobs.put(None)
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+
+    def claim(self, claims: np.ndarray) -> int:
+        """An item that no other thread has, or `NO_ITEM`. Kernels loop over `claimed(claims)`."""
+        with self._lock:
+            item = int(claims[NEXT])
+            claims[NEXT] += 1
+        return item if item < claims[END] else NO_ITEM
 
     def map(self, task: Callable[[Any], Result], items: Sequence[Any], work: float) -> list[Result]:
-        """`task` of each item, on the threads that `work` is worth."""
-        results: dict[int, Result] = {}
-        turns = iter(range(len(items)))
+        """`task` of each item."""
+        results: list[Any] = [None] * len(items)
 
-        def take_turns(*_: Any) -> None:
-            for turn in turns:
-                if not self.stop[0]:
-                    results[turn] = task(items[turn])
+        def take_items(_: int, claims: np.ndarray) -> None:
+            while (item := self.claim(claims)) != NO_ITEM:
+                results[item] = task(items[item])
 
-        self.share(take_turns, work)
-        return [results[turn] for turn in range(len(items))]
+        self.share(take_items, len(items), work)
+        return results
 
     def share(
-        self, task: Callable[[int, np.ndarray], Result], work: float, n_items: float = math.inf
+        self,
+        task: Callable[[int, np.ndarray], Result],
+        n_items: int,
+        work: float,
+        divisible: bool = False,
     ) -> list[Result]:
         """Run `task(thread, claims)` on the threads that `work` is worth, this one among them.
 
-        A task takes items with `fetch_add(claims, 1)` until none is left, so that it never matters
-        which thread did what, or whether all of them started. If the work is so large that this
-        thread would be slow to hear Ctrl-C, it only waits.
+        If the work is so large that this thread would be slow to hear Ctrl-C, it only waits.
+        `divisible` items can occupy more threads than one each.
         """
-        claims = np.zeros(1, np.int64)
-        joins_in = work < _DELAYS_CTRL_C
-        n_threads = int(min(self.size, 1 + work // _WORTH_SHARING, n_items))
+        claims, n_threads = make_claims(0, n_items), self.count_threads(n_items, work, divisible)
+        listens = work >= _DELAYS_CTRL_C and threading.current_thread() is threading.main_thread()
+        n_own = 0 if listens else 1
+        n_others = self._hire(n_threads - n_own)
+        if not n_others:
+            return [task(0, claims)]
+        outcomes: SimpleQueue[Any] = SimpleQueue()
         try:
-            others = [self._start(task, t, claims) for t in range(int(joins_in), n_threads)]
-            results = [task(0, claims)] if joins_in else []
-            results += [other.result() for other in others if not (joins_in and other.cancel())]
+            for thread in range(n_own, n_own + n_others):
+                self._jobs.put((task, thread, claims, outcomes))
+            results = []
+            if n_own:
+                results.append(task(0, claims))
+                n_others -= self._take_back_jobs()
+            for _ in range(n_others):
+                result, error = outcomes.get()
+                if error is not None:
+                    raise error
+                results.append(result)
+            return results
         finally:
-            claims[0] = 2**62
-        return results
+            claims[END] = 0
 
-    def _start(self, *call: Any) -> Future[Any]:
+    def count_threads(self, n_items: int, work: float, divisible: bool) -> int:
+        most = self.size if divisible else min(self.size, n_items)
+        return int(min(most, 1 + work // _WORTH_A_THREAD))
+
+    def _hire(self, wanted: int) -> int:
+        """Start threads until there are so many, and return how many of them there are."""
+        while len(self._threads) < wanted:
+            self._threads.append(threading.Thread(target=self._serve, name="flatcart"))
+            try:
+                self._threads[-1].start()
+            except RuntimeError:  # out of threads, or Python is shutting down: do with fewer
+                self._threads.pop()
+                break
+        return max(min(wanted, len(self._threads)), 0)
+
+    def _serve(self) -> None:
+        while (job := self._jobs.get()) is not None:
+            task, thread, claims, outcomes = job
+            try:
+                outcomes.put((task(thread, claims), None))
+            except BaseException as error:
+                claims[END] = 0
+                outcomes.put((None, error))
+            del job, task  # or their memory would be held while this thread waits
+        self._jobs.put(None)  # for the next thread
+
+    def _take_back_jobs(self) -> int:
+        """Those that no thread has begun need not be waited for."""
+        n_taken = 0
         try:
-            return self._pool.submit(*call)
-        except RuntimeError as error:
-            if "start new thread" not in str(error):
-                raise
-            raise MemoryError("There is no room for another thread. Try n_jobs=1.") from error
+            while True:
+                self._jobs.get_nowait()
+                n_taken += 1
+        except Empty:
+            return n_taken

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from flatcart._engine.jit.decorators import helper, inlined, kernel
 from flatcart._engine.jit.intrinsics import float_bits, larger, smaller
-from flatcart._engine.jit.kernels import helper, inlined, kernel
 from flatcart._engine.jit.views import Floats
 
 _LOG10_OF_2 = math.log10(2.0)
@@ -33,9 +33,8 @@ def _places_above(exponent: int) -> int:
 
 @inlined
 def _round(value: float, places: int) -> float:
-    if places < 0:
-        return np.rint(value / _POWERS_OF_TEN[-places]) * _POWERS_OF_TEN[-places]
-    return np.rint(value * _POWERS_OF_TEN[places]) / _POWERS_OF_TEN[places]
+    power = _POWERS_OF_TEN[abs(places)]
+    return np.rint(value / power) * power if places < 0 else np.rint(value * power) / power
 
 
 @inlined
@@ -50,7 +49,7 @@ def printed(value: float) -> float:
 
 
 @inlined
-def parts(threshold: float, below: float, above: float, is_float32: bool) -> bool:
+def separates(threshold: float, below: float, above: float, is_float32: bool) -> bool:
     """Whether `below` goes left and `above` right, be they read as they are or as they print."""
     if is_float32 and not printed(below) <= threshold < printed(above):
         return False

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import SparseRows
+from flatcart._engine import SparseRows
 from flatcart._inputs.columns import Encoded, check_column, encode_column, infer_column
 from flatcart._inputs.limits import check_training_shape
 from flatcart._inputs.matrices import engine_numbers, is_sparse, sparse_rows

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import SparseRows
+from flatcart._engine import SparseRows
 from flatcart._inputs.limits import check_limit
 
 ENGINE_DTYPES: frozenset[np.dtype] = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))

@@ -6,18 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.cores import allowed_threads
-from flatcart._engine.problem import UNLIMITED, Dataset, Settings
+from flatcart._engine import CRITERIA, UNLIMITED, Dataset, Settings, allowed_threads
 from flatcart.schema import Schema
 
 # Each accepted name, and the engine's name for it.
-CLASSIFIER_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
-REGRESSOR_CRITERIA = {
-    "squared_error": "squared_error",
-    "friedman_mse": "squared_error",
-    "absolute_error": "absolute_error",
-    "poisson": "poisson",
-}
+CLASSIFIER_CRITERIA = {name: name for name, kind in CRITERIA.items() if kind.classifies()}
+REGRESSOR_CRITERIA = {name: name for name in CRITERIA if name not in CLASSIFIER_CRITERIA}
+CLASSIFIER_CRITERIA["log_loss"], REGRESSOR_CRITERIA["friedman_mse"] = "entropy", "squared_error"
 
 _INTEGER = (int, np.integer)
 _FLOAT = (float, np.floating)
@@ -42,20 +37,31 @@ def resolve_settings(model: Any, criterion: str, data: Dataset, schema: Schema) 
     if not isinstance(model.verbose, (int, np.integer, np.bool_)):
         raise invalid("verbose", model.verbose, "a bool")
     return Settings(
-        criterion,
-        _cap("max_depth", model.max_depth, 1),
-        min(max(split_rows, 2 * leaf_rows), UNLIMITED),
-        leaf_rows,
-        not_negative("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0.5),
-        not_negative("min_impurity_decrease", model.min_impurity_decrease),
-        not_negative("min_impurity_split", pure_enough),
-        max_features,
-        _cap("max_leaf_nodes", model.max_leaf_nodes, 2),
-        random_splits,
-        _monotonic(model.monotonic_cst, data, schema),
-        _seed(model.random_state, random_splits or max_features < n_features),
-        count_threads(model.n_jobs),
+        criterion=criterion,
+        max_depth=_cap("max_depth", model.max_depth, 1),
+        min_samples_split=min(max(split_rows, 2 * leaf_rows), UNLIMITED),
+        min_samples_leaf=leaf_rows,
+        min_weight_fraction_leaf=not_negative(
+            "min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0.5
+        ),
+        min_impurity_decrease=not_negative("min_impurity_decrease", model.min_impurity_decrease),
+        min_impurity_split=not_negative("min_impurity_split", pure_enough),
+        max_features=max_features,
+        max_leaf_nodes=_cap("max_leaf_nodes", model.max_leaf_nodes, 2),
+        random_splits=random_splits,
+        monotonic=_monotonic(model.monotonic_cst, data, schema),
+        seed=_seed(model.random_state, random_splits or max_features < n_features),
+        n_threads=count_threads(model.n_jobs),
+        **(_regression_parameters(model) if data.n_classes is None else {}),
     )
+
+
+def _regression_parameters(model: Any) -> dict[str, Any]:
+    if not (isinstance(model.tweedie_power, _REAL) and 1 <= model.tweedie_power <= 2):
+        raise invalid("tweedie_power", model.tweedie_power, "a number in the range [1, 2]")
+    if not (isinstance(model.quantile, _REAL) and 0 < model.quantile < 1):
+        raise invalid("quantile", model.quantile, "a number in the range (0, 1)")
+    return {"tweedie_power": float(model.tweedie_power), "quantile": float(model.quantile)}
 
 
 def one_of(name: str, value: Any, meanings: Mapping[str, Any]) -> Any:

@@ -99,15 +99,6 @@ def _real_values(source: Source) -> np.ndarray:
     return translate(codes, np.array([*numbers, np.nan]))
 
 
-def check_counts(y: np.ndarray, weight: np.ndarray | None) -> None:
-    """The Poisson criterion needs a positive mean, and no negative target."""
-    if y.min() < 0:
-        raise ValueError("Some value(s) of y are negative, which Poisson regression forbids.")
-    for output in y.T:
-        if not (output.max() if weight is None else output.max(where=weight > 0, initial=0)) > 0:
-            raise ValueError("Sum of y is not positive, which Poisson regression needs.")
-
-
 def read_labels(outputs: Outputs) -> tuple[np.ndarray, list[np.ndarray]]:
     """int32 codes of shape (rows, outputs), and the sorted classes of each output."""
     columns = outputs.columns

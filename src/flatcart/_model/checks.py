@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF, UNDEFINED, UNLIMITED, TreeArrays
+from flatcart._engine import LEAF, UNDEFINED, UNLIMITED, TreeArrays
 
 DTYPES = {
     "feature": np.int64,

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine import as_printed, float32_thresholds
-from flatcart._engine.problem import LEAF
+from flatcart._engine import LEAF, as_printed, float32_thresholds
 from flatcart._inputs.matrices import dense
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.tree import Tree

@@ -6,7 +6,7 @@ For a given alpha, the pruned tree is the smallest subtree that minimises
 
 import numpy as np
 
-from flatcart._engine.collapse import collapse_alphas
+from flatcart._engine import collapse_alphas
 from flatcart._inputs.parameters import not_negative
 from flatcart._model.tree import Tree
 

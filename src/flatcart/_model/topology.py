@@ -5,7 +5,7 @@ import numpy as np
 
 def parents(right: np.ndarray) -> np.ndarray:
     """Each node's parent; -1 for the root."""
-    parent = np.arange(-1, len(right) - 1)
+    parent = np.arange(-1, len(right) - 1, dtype=np.int64)
     splits = np.flatnonzero(right >= 0)
     parent[right[splits]] = splits
     return parent

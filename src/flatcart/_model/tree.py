@@ -5,9 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flatcart._engine import float32_thresholds
-from flatcart._engine.predict import Predictor, paths
-from flatcart._engine.problem import LEAF, UNDEFINED, SparseRows, TreeArrays
+from flatcart._engine import (
+    LEAF,
+    UNDEFINED,
+    Predictor,
+    SparseRows,
+    TreeArrays,
+    float32_thresholds,
+    paths_to,
+)
 from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
 from flatcart._model import topology
 from flatcart._model.checks import check_impurity_range, checked_copy
@@ -188,7 +194,7 @@ class Tree:
         is_split = tree.left != LEAF
         is_split[nodes if np.size(nodes) else []] = False
         kept = topology.reachable(tree.right, is_split)
-        number = np.cumsum(kept) - 1
+        number = np.cumsum(kept, dtype=np.int64) - 1
         n_levels = np.diff(tree.level_offsets)
         levels = tree.levels[np.repeat(kept & is_split, n_levels)]
         kept = np.flatnonzero(kept)
@@ -275,6 +281,6 @@ class Tree:
         with needs_extra("sparse"):
             from scipy import sparse
         leaves = self.apply(X, n_threads)
-        nodes, indptr = paths.paths_to(leaves, *self._ancestry())
+        nodes, indptr = paths_to(leaves, *self._ancestry())
         ones = np.ones(len(nodes), np.int64)
         return sparse.csr_matrix((ones, nodes, indptr), shape=(len(leaves), self.node_count))

@@ -1,10 +1,10 @@
 """Fitting and predicting on Dask collections. The estimators come here when X is one.
 
 `partitions` holds the collections on the workers, `survey` finds their columns and classes, and
-`reading` encodes them, a few partitions to a *block* (`grouping`). `growing` then runs the engine's
-bounded search on the client, over a `store` whose passes are tasks on the blocks, with results that
-add up (`sums`). Nodes that become small are gathered and finished on one worker (`subtrees`).
-Blocks that would not fit in memory lie on a `shelf`.
+`reading` encodes them, a few partitions to a *block* (`grouping`). `growing` hands those to the
+engine's driver, which runs on the client, over a `store` whose passes are tasks on the blocks.
+Nodes that become small are gathered and finished on one worker (`subtrees`). Blocks that would not
+fit in memory lie `on_disk`.
 
 No task changes its input, so Dask can repeat any of them when a worker is lost. Only a shuffle
 comes out differently each time; `shuffles` guards against that.

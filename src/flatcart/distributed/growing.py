@@ -1,21 +1,11 @@
-"""Growing a tree from blocks on the workers: which nodes are searched there, and which gathered."""
+"""The blocks on the workers as a training set: which nodes are searched there, which gathered."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from flatcart._engine.bounded.bins import make_bins
-from flatcart._engine.bounded.frontier import Budget, Frontier
-from flatcart._engine.grow import finish
-from flatcart._engine.problem import Dataset, Settings, TreeArrays
-from flatcart._engine.progress import Progress
-from flatcart._engine.rules.growth import root_site
-from flatcart._engine.rules.records import Site
-from flatcart._engine.team import Team
-from flatcart._engine.units import Units
-from flatcart._model.growing import Prepared, grow_tree
+from flatcart._engine import Budget, Progress, Rulebook, Subtree, Team, make_bins, make_criterion
+from flatcart._model.growing import Problem
 from flatcart._model.tree import Tree
 from flatcart.distributed.reading import Loaded, read
 from flatcart.distributed.store import RemoteRows
@@ -27,55 +17,58 @@ _FEW_ROWS = 10_000  # are always better gathered than searched in rounds
 _MOST_ROUND_BYTES = 64 << 20
 
 
-def fit(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Prepared]:
+def fit(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Problem]:
     """The unpruned tree, and what was found out about the data. The model is not changed."""
     workers = Workers()
-    prepared, blocks = read(model, X, y, sample_weight, workers)
-    return grow_tree(prepared, model.verbose, partial(_grow, blocks, workers)), prepared
+    problem, blocks = read(model, X, y, sample_weight, workers)
+    data, settings = problem.data._replace(X=blocks.sample), problem.settings
+    rulebook = Rulebook(data, settings, make_criterion(settings), blocks.extent)
+    return problem.grow_tree(RemoteTrainingSet(blocks, rulebook, workers), model.verbose), problem
 
 
-def _grow(
-    blocks: Loaded,
-    workers: Workers,
-    hollow: Dataset,
-    settings: Settings,
-    progress: Callable[[float], None] | None = None,
-) -> TreeArrays:
-    """The tree that `flatcart._engine.grow.grow` gives on the same rows in memory."""
-    units = Units(hollow._replace(X=blocks.sample), settings, blocks.extent)
-    rules, leaders = units.rules, units.leaders()
-    bins = make_bins(blocks.sample, rules.n_levels, rules.width)
-    store = RemoteRows(blocks, units, bins, workers)
-    budget, most_rows = plan_budget(store, units, blocks)
-    tracker = Progress(progress, blocks.extent.n_rows, rules.max_depth)
-    site = np.array([root_site(settings.seed, blocks.extent.n_rows)], Site.dtype)
-    everything = store.children()
-    site["loss"] = everything.losses[0, 0]
-    with Team(settings.n_threads) as team:
-        frontier = Frontier(rules, store.bins, store, team, budget, units.even_weights, leaders)
-        root = frontier.grow(site, everything.summaries[0, 0].copy(), tracker.searched)
-        for node, branch in grow_subtrees(store, frontier.small_sites(), units, leaders, most_rows):
-            root.grafts[node] = branch
-            if tracker.finished_rows:
-                tracker.finished_rows(int(branch.nodes["count"][0]))
-        return finish(root, units, team)
+class RemoteTrainingSet:
+    """The engine's `TrainingSet`."""
+
+    def __init__(self, blocks: Loaded, rulebook: Rulebook, workers: Workers) -> None:
+        self.rulebook, self.n_rows = rulebook, blocks.extent.n_rows
+        self._blocks, self._workers = blocks, workers
+
+    def open_store(self, team: Team) -> tuple[RemoteRows, Budget]:
+        rules = self.rulebook.rules
+        bins = make_bins(self._blocks.sample, rules.n_levels, rules.width, team)
+        self._store = RemoteRows(self._blocks, self.rulebook, bins, self._workers)
+        budget, self._most_rows = plan_budget(self._store, self._blocks)
+        return self._store, budget
+
+    def presort(
+        self, nodes: np.ndarray, path_gains: np.ndarray, team: Team, progress: Progress
+    ) -> dict[int, Subtree]:
+        grafts = {}
+        for number, subtree in grow_subtrees(self._store, nodes, path_gains, self._most_rows):
+            grafts[number] = subtree
+            progress.add_finished(int(subtree.nodes["count"][0]))
+        return grafts
 
 
-def plan_budget(store: RemoteRows, units: Units, blocks: Loaded) -> tuple[Budget, int]:
+def plan_budget(store: RemoteRows, blocks: Loaded) -> tuple[Budget, int]:
     """The limits of the search, and the most rows that one task may gather.
 
     A node is gathered if it fits a worker, and its rows are fewer bytes than the histograms of the
     nodes that may still grow below it. So shallow trees stay in the search to the end.
     """
-    rules, workers, n_features = units.rules, store.workers, blocks.sample.shape[1]
-    memory = workers.bytes_a_thread()
-    row_bytes = blocks.row_bytes
+    rules, workers, n_features = store.rulebook.rules, store.workers, blocks.sample.shape[1]
+    memory, row_bytes = workers.bytes_a_thread(), blocks.row_bytes
     # The rows as they arrive and joined, their sorted lists, and two nodes each.
-    most_rows = memory // 4 // (2 * row_bytes + 16 * n_features + 200 + 32 * rules.n_columns)
+    most_rows = memory // 4 // (2 * row_bytes + 16 * n_features + 200 + 32 * rules.n_components)
     # Enough nodes must be left to occupy every thread.
     most_rows = min(most_rows, max(blocks.extent.n_rows // workers.count_threads(), _FEW_ROWS))
     node_bytes = 8 * len(store.bins.lows) * rules.width * len(set(store.homes))
-    n_below = np.minimum(2.0 ** np.arange(-1, 32), units.max_leaves or np.inf)
-    least_rows = np.minimum(n_below * node_bytes / row_bytes, most_rows).astype(np.int64)
+    n_below = np.minimum(2.0 ** np.arange(-1, 32), store.rulebook.max_leaves or np.inf)
     round_bytes = min(memory // 64, _MOST_ROUND_BYTES)
-    return Budget(least_rows, round_bytes, round_bytes, most_rows * n_features), most_rows
+    budget = Budget(
+        least_rows=np.minimum(n_below * node_bytes / row_bytes, most_rows).astype(np.int64),
+        histogram_bytes=round_bytes,
+        probe_bytes=round_bytes,
+        presorted_cells=most_rows * n_features,
+    )
+    return budget, most_rows

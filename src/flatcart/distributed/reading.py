@@ -1,17 +1,25 @@
 """From the user's collections to checked and encoded blocks of rows, which stay on the workers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
-from flatcart._engine.bounded.bins import sample_rows
-from flatcart._engine.problem import Dataset
-from flatcart._engine.units import Extent, join_extents, measure
+from flatcart._engine import (
+    CRITERIA,
+    Dataset,
+    Extent,
+    counted_targets,
+    join_extents,
+    make_criterion,
+    measure,
+    sample_rows,
+)
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.limits import check_training_shape
 from flatcart._model.fitted import is_classifier
-from flatcart._model.growing import Prepared, read_criterion
+from flatcart._model.growing import Problem, read_criterion
 from flatcart.distributed import survey
 from flatcart.distributed.grouping import group_partitions
 from flatcart.distributed.partitions import hold, line_up
@@ -41,14 +49,14 @@ class Encoding(NamedTuple):
 class _Measures(NamedTuple):
     extent: Extent
     sample: np.ndarray
-    target_range: np.ndarray  # the least of each output, and the greatest among rows that count
+    extremes: np.ndarray  # of the targets: all that a criterion's check looks at
     row_bytes: int
 
 
 def read(
     model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any, workers: Workers
-) -> tuple[Prepared, Loaded]:
-    """The prepared fit, whose `data` has the shape of all rows but holds none, and the rows."""
+) -> tuple[Problem, Loaded]:
+    """The problem fit, whose `data` has the shape of all rows but holds none, and the rows."""
     criterion = read_criterion(model)
     _refuse_unsupported(model, criterion)
     classifies = is_classifier(model)
@@ -96,14 +104,18 @@ def read(
     )
     del parts, y_pieces, weight_pieces  # so that each is freed as soon as it is encoded
     lengths = [sum(seen.lengths[i] for i in group) for group in groups]
-    blocks = _measure_all(datasets, lengths, criterion == "poisson", tables is not None, workers)
-    return Prepared(hollow, settings, schema, classes), blocks
+    blocks = _measure_all(
+        datasets, lengths, make_criterion(settings).check_targets, tables is not None, workers
+    )
+    return Problem(hollow, settings, schema, classes), blocks
 
 
 def _refuse_unsupported(model: Any, criterion: str) -> None:
-    if criterion == "absolute_error":
+    if CRITERIA[criterion].buckets is None:
         raise parameters.invalid(
-            "criterion", criterion, "another for Dask input, as medians of partitions do not add up"
+            "criterion",
+            criterion,
+            "another for Dask input, as quantiles of partitions do not add up",
         )
     if isinstance(model.splitter, str) and model.splitter == "random":
         raise parameters.invalid("splitter", model.splitter, "'best' for Dask input")
@@ -144,31 +156,33 @@ def join_weights(pieces: list[Any], row_weight: float | None, n_rows: int) -> np
 
 
 def _measure_all(
-    datasets: list[Delayed], lengths: list[int], poisson: bool, by_class: bool, workers: Workers
+    datasets: list[Delayed],
+    lengths: list[int],
+    check_targets: Callable[[np.ndarray], None],
+    by_class: bool,
+    workers: Workers,
 ) -> Loaded:
     ends, rows = np.cumsum(lengths), sample_rows(sum(lengths))
     shares = np.split(rows, rows.searchsorted(ends[:-1]))
     found = workers.fetch(
         [
-            task(_measure, data, sampled=share - start, poisson=poisson)
+            task(_measure, data, sampled=share - start)
             for data, share, start in zip(datasets, shares, ends - lengths, strict=True)
         ]
     )
     extent = join_extents([part.extent for part in found])
     name = "class_weight times sample_weight" if by_class else "sample_weight"
     weights.check_some_weight(np.array([extent.greatest_weight]), name)
-    if poisson:
-        targets.check_counts(np.concatenate([part.target_range for part in found]), None)
+    check_targets(np.concatenate([part.extremes for part in found]))
     counting = [data for data, part in zip(datasets, found, strict=True) if part.extent.n_rows]
     sample = np.concatenate([part.sample for part in found])
     return Loaded(counting, extent, sample, max(part.row_bytes for part in found))
 
 
-def _measure(data: Dataset, sampled: np.ndarray, poisson: bool) -> _Measures:
-    target_range = np.empty((2, data.y.shape[1]))
-    if poisson:
-        counts = True if data.weight is None else data.weight[:, None] > 0
-        target_range[:] = data.y.min(0, initial=0), data.y.max(0, where=counts, initial=0)
-    X = np.asarray(data.X)
+def _measure(data: Dataset, sampled: np.ndarray) -> _Measures:
+    X, y = np.asarray(data.X), counted_targets(data)
+    if len(y):
+        greatest = y.max(axis=0)
+        y = np.stack([y.min(axis=0), np.where(y > 0, y, greatest).min(axis=0), greatest])
     row_bytes = X[0].nbytes + data.y[0].nbytes + 8 * (data.weight is not None)
-    return _Measures(measure(data), X[sampled], target_range, row_bytes)
+    return _Measures(extent=measure(data), sample=X[sampled], extremes=y, row_bytes=row_bytes)

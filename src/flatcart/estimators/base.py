@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from flatcart._engine.problem import Dataset
+from flatcart._engine import Dataset, PreparedTable
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model.fitted import Fitted, reads_as_printed, restore
-from flatcart._model.growing import Prepared, grow_tree, read_criterion
+from flatcart._model.growing import Problem, read_criterion
 from flatcart._model.pruning import prune_tree, pruning_path
 from flatcart._model.tree import Tree
 from flatcart.estimators.protocol import Bunch, Estimator, not_fitted, sklearn_setting
@@ -63,10 +63,10 @@ class BaseDecisionTree(Estimator):
         self
         """
         ccp_alpha = parameters.not_negative("ccp_alpha", self.ccp_alpha)
-        tree, prepared = self._grow(X, y, sample_weight)
+        tree, problem = self._grow(X, y, sample_weight)
         if ccp_alpha:
             tree = prune_tree(tree, ccp_alpha)
-        self._set_fitted(prepared.fitted(tree))
+        self._set_fitted(problem.fitted(tree))
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
@@ -180,14 +180,15 @@ class BaseDecisionTree(Estimator):
         """The classes of each output, or None for regression."""
         return None
 
-    def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Prepared]:
+    def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Tree, Problem]:
         if is_lazy(X):
             with on_dask().no_second_run(X, y, sample_weight):
                 return on_dask().fit(self, X, y, sample_weight)
-        prepared = self._prepare(X, y, sample_weight)
-        return grow_tree(prepared, self.verbose), prepared
+        problem = self._read_problem(X, y, sample_weight)
+        rows = PreparedTable(problem.data, problem.settings).training_set(problem.settings)
+        return problem.grow_tree(rows, self.verbose), problem
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
+    def _read_problem(self, X: Any, y: Any, sample_weight: Any = None) -> Problem:
         """Check and encode all that a fit needs, without changing the model."""
         criterion = read_criterion(self)
         matrix, schema = features.read_features(X, self.categorical_features)
@@ -201,7 +202,7 @@ class BaseDecisionTree(Estimator):
         n_classes = None if classes is None else np.array(list(map(len, classes)), np.int64)
         data = Dataset(matrix, y, weight, features.count_levels(schema), n_classes)
         settings = parameters.resolve_settings(self, criterion, data, schema)
-        return Prepared(data, settings, schema, classes)
+        return Problem(data, settings, schema, classes)
 
     def _fitted(self) -> Fitted:
         self._require_fitted()

@@ -156,9 +156,14 @@ class DecisionTreeRegressor(BaseDecisionTree):
 
     Parameters
     ----------
-    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
-        The loss that splits lower. Leaves predict the median for "absolute_error", and otherwise
-        the mean. "friedman_mse" is another name for "squared_error".
+    criterion : str, default="squared_error"
+        The loss that splits lower. Leaves predict the mean under "squared_error" (also spelled
+        "friedman_mse") and the deviances "poisson", "gamma" and "tweedie". They predict the median
+        under "absolute_error", and a quantile under "quantile".
+    tweedie_power : float, default=1.5
+        For "tweedie": from 1, which is "poisson", to 2, which is "gamma".
+    quantile : float, default=0.5
+        For "quantile": the share of a leaf's weight below its value, strictly between 0 and 1.
     monotonic_cst : array-like of shape (n_features,) or dict, optional
         1, -1 or 0 for each feature, or by column name: the prediction must rise with
         it, must fall, or is free. Needs one output.
@@ -175,6 +180,8 @@ class DecisionTreeRegressor(BaseDecisionTree):
         self,
         *,
         criterion: str = "squared_error",
+        tweedie_power: float = 1.5,
+        quantile: float = 0.5,
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
@@ -224,10 +231,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
     def _read_targets(
         self, outputs: targets.Outputs, weight: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None, None]:
-        y = targets.read_values(outputs)
-        if self.criterion == "poisson":
-            targets.check_counts(y, weight)
-        return y, weight, None
+        return targets.read_values(outputs), weight, None
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF
+from flatcart._engine import LEAF
 from flatcart._model.fitted import encode, fitted_of
 from flatcart._model.float32 import as_compared, check_float32
 from flatcart.export.numerals import microseconds

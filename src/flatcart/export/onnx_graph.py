@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart import __version__
-from flatcart._engine.problem import LEAF
+from flatcart._engine import LEAF
 from flatcart._model.topology import parents
 from flatcart._model.tree import Tree
 from flatcart._optional import needs_extra

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF
+from flatcart._engine import LEAF
 from flatcart.export.arguments import check_count
 from flatcart.export.dialects import DIALECTS, Dialect
 from flatcart.export.outputs import Output, choose_output, model_outputs

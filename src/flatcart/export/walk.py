@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import LEAF
+from flatcart._engine import LEAF
 from flatcart.export.conditions import Condition
 from flatcart.export.variables import Variable, Variables
 

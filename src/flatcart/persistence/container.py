@@ -2,12 +2,12 @@
 
 import json
 import os
-import secrets
-import shutil
 import struct
 import zlib
 from pathlib import Path
 from typing import Any
+
+from flatcart._files import write_whole
 
 MAGIC = b"FLATCART"
 VERSION = 1
@@ -21,25 +21,12 @@ def write(path: str | os.PathLike[str], document: Any, blocks: list[memoryview])
     for block in blocks:
         checksum = zlib.crc32(block, checksum)
     preamble = _PREAMBLE.pack(MAGIC, VERSION, checksum, len(text), sum(map(len, blocks)))
-    _write_atomically(Path(os.path.realpath(path)), [preamble, text, *blocks])
-
-
-def _write_atomically(target: Path, parts: list[bytes | memoryview]) -> None:
+    target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ValueError(f"Cannot save to {target}: it is not a regular file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {target}: its folder does not exist.")
-    draft = target.with_name(f".flatcart-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(target, [preamble, text, *blocks])
 
 
 def read(path: str | os.PathLike[str], max_bytes: int) -> tuple[Any, memoryview]:

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from flatcart._engine.problem import TreeArrays
+from flatcart._engine import TreeArrays
 from flatcart._inputs.limits import check_limit
 from flatcart._model.fitted import Fitted, fitted_of, restore
 from flatcart._model.tree import Tree

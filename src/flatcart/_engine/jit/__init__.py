@@ -1,1 +1,11 @@
-"""How kernels are compiled, cached and handed their data."""
+"""The dialect that kernels are written in. docs/engine.md teaches it.
+
+decorators    compile a function, for the one signature that its annotations give
+views         arrays, as kernels see them
+structs       groups of values
+door          checks and converts what Python passes to a kernel
+intrinsics    machine operations; `vectors` has those on several floats at once
+claims        a loop that threads share
+cache         keeps machine code on disk
+internals     all that depends on Numba's and llvmlite's private parts
+"""

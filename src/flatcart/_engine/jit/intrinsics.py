@@ -1,39 +1,24 @@
-"""The few machine operations that kernels need and Numba lacks."""
+"""The few machine operations that kernels need and Numba lacks. They take no time to compile.
+
+Each returns its signature, and the function that writes its instructions.
+"""
 
 from typing import Any
 
-from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
-from flatcart._engine.jit.views import WORD, check_index, put_together, take_apart
+from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering
+from flatcart._engine.jit.structs import NUMBER_TYPES
+from flatcart._engine.jit.views import View, check_index, make_view
 
 intrinsic: Any = extending.intrinsic  # callers do not pass the first argument, `typing`
-INT32 = ir.IntType(32)
+int64, float64 = types.int64, types.float64
 
 
-@intrinsic
-def call(typing: Any, address: Any, *arguments: Any) -> Any:
-    """Call the kernel at `address`, which takes exactly these types and returns a float."""
-    kinds = [types.unliteral(kind) for kind in arguments]
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        function_type = context.call_conv.get_function_type(types.float64, kinds)
-        function = builder.inttoptr(args[0], function_type.as_pointer())
-        status, result = context.call_conv.call_function(
-            builder, function, types.float64, kinds, cgutils.unpack_tuple(builder, args[1])
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return result
-
-    return types.float64(types.int64, types.StarArgTuple.from_types(kinds)), lower
-
-
-def _byte_count(context: Any, builder: Any, view: Any, shape: list[Any]) -> Any:
-    size = WORD(context.get_abi_sizeof(context.get_data_type(view.dtype)))
+def _count_bytes(code: Emitter, view: View, shape: list[Any]) -> Any:
+    size = INT64(code.size_of(view.dtype))
     for extent in shape:
-        size = builder.mul(size, extent)
+        size = code.builder.mul(size, extent)
     return size
 
 
@@ -41,131 +26,162 @@ def _byte_count(context: Any, builder: Any, view: Any, shape: list[Any]) -> Any:
 def clear(typing: Any, view: Any) -> Any:
     """Set a whole view to zero."""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        data, shape = take_apart(context, builder, view, args[0])
-        cgutils.memset(builder, data, _byte_count(context, builder, view, shape), 0)
+    def emit(code: Emitter, value: Any) -> None:
+        data, *shape = code.members(value)
+        code.clear_bytes(data, _count_bytes(code, view, shape))
 
-    return types.none(view), lower
+    return types.none(view), lowering(emit)
 
 
 @intrinsic
 def copy(typing: Any, target: Any, source: Any) -> Any:
     """Copy all of `source` to the start of `target`. They may overlap."""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        to, room = take_apart(context, builder, target, args[0])
-        data, shape = take_apart(context, builder, source, args[1])
-        check_index(context, builder, shape[0], builder.add(room[0], WORD(1)))
-        cgutils.raw_memmove(builder, to, data, _byte_count(context, builder, source, shape), 1)
+    def emit(code: Emitter, target_value: Any, source_value: Any) -> None:
+        start, room, *_ = code.members(target_value)
+        data, *shape = code.members(source_value)
+        check_index(code, shape[0], code.builder.add(room, INT64(1)))
+        code.move_bytes(start, data, _count_bytes(code, source, shape))
 
-    return (types.none(target, source), lower) if target == source else None
+    return (types.none(target, source), lowering(emit)) if target == source else None
 
 
 @intrinsic
-def flatten(typing: Any, view: Any) -> Any:
-    """A view of two dimensions as one of one."""
+def view_as(typing: Any, view: Any, dtype: Any) -> Any:
+    """The memory of a view, as one of a single dimension and of the given NumPy scalar type."""
+    result = View(dtype.instance_type)
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        data, shape = take_apart(context, builder, view, args[0])
-        return put_together(context, builder, sig.return_type, data, [builder.mul(*shape)])
+    def emit(code: Emitter, value: Any, _: Any) -> Any:
+        data, *shape = code.members(value)
+        size = INT64(code.size_of(result.dtype))
+        length = code.builder.udiv(_count_bytes(code, view, shape), size)
+        return make_view(code, result, data, [length])
 
-    return view.indexed(1)(view), lower
+    return result(view, dtype), lowering(emit)
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing: Any, length: Any, dtype: Any) -> Any:
+    """A view of constant length that lasts until the calling function returns."""
+    result = View(dtype.instance_type)
+
+    def emit(code: Emitter, *_: Any) -> Any:
+        data = code.on_stack(code.stored_type(result.dtype), length.literal_value)
+        return make_view(code, result, data, [INT64(length.literal_value)])
+
+    return result(length, dtype), lowering(emit)
 
 
 @intrinsic
 def address_in(typing: Any, view: Any, index: Any) -> Any:
-    """The address of `view[index]`, which need not exist: for `prefetch`."""
+    """The address of `view[index]`, which need not exist."""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        data, shape = take_apart(context, builder, view, args[0])
-        offset = _byte_count(context, builder, view, [args[1], *shape[1:]])
-        return builder.add(builder.ptrtoint(data, WORD), offset)
+    def emit(code: Emitter, value: Any, position: Any) -> Any:
+        data, _, *inner_shape = code.members(value)
+        offset = _count_bytes(code, view, [position, *inner_shape])
+        return code.builder.add(code.builder.ptrtoint(data, INT64), offset)
 
-    return types.int64(view, types.int64), lower
+    return int64(view, int64), lowering(emit)
 
 
 @intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
+    """Start loading this memory into the cache. Any address is harmless."""
 
-    return types.none(types.int64), lower
+    def emit(code: Emitter, place: Any) -> None:
+        for_reading, keep_close, as_data = INT32(0), INT32(3), INT32(1)
+        pointer = code.pointer(place)
+        code.call("llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, keep_close, as_data)
 
-
-NUMBER_TYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+    return types.none(int64), lowering(emit)
 
 
 @intrinsic
-def read_number(typing: Any, address: Any, number_type: Any) -> Any:
+def load(typing: Any, address: Any, dtype: Any) -> Any:
+    """The number of this NumPy scalar type at an address, aligned or not."""
+    kind = dtype.instance_type
+
+    def emit(code: Emitter, place: Any, _: Any) -> Any:
+        return code.load(place, code.stored_type(kind), align=1)
+
+    return kind(int64, dtype), lowering(emit)
+
+
+@intrinsic
+def load_number(typing: Any, address: Any, number_type: Any) -> Any:
     """Read one of `NUMBER_TYPES`, given by position, as a float: one kernel serves every dtype."""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        result = cgutils.alloca_once(builder, ir.DoubleType())
+    def emit(code: Emitter, place: Any, position: Any) -> Any:
+        builder, result = code.builder, code.on_stack(ir.DoubleType())
         done = builder.append_basic_block()
         cases = [builder.append_basic_block() for _ in NUMBER_TYPES]
-        switch = builder.switch(args[1], cases[0])
-        switch.set_weights([1, 1000, 1000] + [1] * (len(cases) - 2))
-        for position, (name, case) in enumerate(zip(NUMBER_TYPES, cases, strict=True)):
-            switch.add_case(WORD(position), case)
+        switch = builder.switch(position, cases[0])
+        switch.set_weights([1] + [1000 if name[0] == "f" else 1 for name in NUMBER_TYPES])
+        for number, (name, case) in enumerate(zip(NUMBER_TYPES, cases, strict=True)):
+            switch.add_case(INT64(number), case)
             builder.position_at_end(case)
-            kind = getattr(types, name)
-            pointer = builder.inttoptr(args[0], context.get_data_type(kind).as_pointer())
-            value = builder.load(pointer, align=1)
-            builder.store(context.cast(builder, value, kind, types.float64), result)
+            kind = getattr(types, "u1" if name == "b1" else name)
+            value = code.load(place, code.stored_type(kind), align=1)
+            code.store(result, code.convert(value, kind, float64))
             builder.branch(done)
         builder.position_at_end(done)
-        return builder.load(result)
+        return code.load(result, ir.DoubleType())
 
-    return types.float64(types.int64, types.int64), lower
-
-
-@intrinsic
-def fetch_add(typing: Any, counters: Any, amount: Any) -> Any:
-    """Add to `counters[0]` atomically, and return what it held."""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        data, _ = take_apart(context, builder, counters, args[0])
-        return builder.atomic_rmw("add", data, args[1], "seq_cst")
-
-    return types.int64(counters, types.int64), lower
+    return float64(int64, int64), lowering(emit)
 
 
 @intrinsic
 def float_bits(typing: Any, value: Any) -> Any:
-    return types.int64(types.float64), lambda c, builder, s, args: builder.bitcast(args[0], WORD)
+    return int64(float64), lowering(lambda code, number: code.builder.bitcast(number, INT64))
 
 
 @intrinsic
 def from_bits(typing: Any, bits: Any) -> Any:
-    kind = ir.DoubleType()
-    return types.float64(types.int64), lambda c, builder, s, args: builder.bitcast(args[0], kind)
+    return float64(int64), lowering(lambda code, word: code.builder.bitcast(word, ir.DoubleType()))
 
 
 @intrinsic
 def shift_right(typing: Any, word: Any, places: Any) -> Any:
     """`word >> places`, with zeros shifted in."""
-    return types.int64(types.int64, types.int64), lambda c, builder, s, args: builder.lshr(*args)
+    return int64(int64, int64), lowering(lambda code, *values: code.builder.lshr(*values))
+
+
+@intrinsic
+def join_halves(typing: Any, high: Any, low: Any) -> Any:
+    """Two numbers of 32 bits in one word, which orders by `high`. Only that may be negative."""
+
+    def emit(code: Emitter, high_value: Any, low_value: Any) -> Any:
+        return code.builder.or_(code.builder.shl(high_value, INT64(32)), low_value)
+
+    return int64(int64, int64), lowering(emit)
+
+
+@intrinsic
+def high_half(typing: Any, word: Any) -> Any:
+    return int64(int64), lowering(lambda code, value: code.builder.ashr(value, INT64(32)))
+
+
+@intrinsic
+def low_half(typing: Any, word: Any) -> Any:
+    return int64(int64), lowering(lambda code, value: code.builder.and_(value, INT64(2**32 - 1)))
 
 
 @intrinsic
 def larger(typing: Any, a: Any, b: Any) -> Any:
-    """`max` of two floats or integers in one instruction, and nothing to compile."""
-    return _extreme(">", typing.unify_types(a, b))
+    """`max` of two floats or integers in one instruction. It is `b` if either is NaN."""
+    return _extreme(">", a, b)
 
 
 @intrinsic
 def smaller(typing: Any, a: Any, b: Any) -> Any:
-    return _extreme("<", typing.unify_types(a, b))
+    return _extreme("<", a, b)
 
 
-def _extreme(comparison: str, kind: Any) -> Any:
-    kind = types.float64 if isinstance(kind, types.Float) else types.int64
+def _extreme(comparison: str, *kinds: Any) -> Any:
+    kind = float64 if any(isinstance(kind, types.Float) for kind in kinds) else int64
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        compare = builder.fcmp_ordered if kind == types.float64 else builder.icmp_signed
-        return builder.select(compare(comparison, *args), *args)
+    def emit(code: Emitter, *values: Any) -> Any:
+        compare = code.builder.fcmp_ordered if kind == float64 else code.builder.icmp_signed
+        return code.builder.select(compare(comparison, *values), *values)
 
-    return kind(kind, kind), lower
+    return kind(kind, kind), lowering(emit)

@@ -1,7 +1,9 @@
-"""Two ways to group values for kernels, both declared by annotations and passed as one pointer.
+"""Three ways to group values for kernels, all declared by annotations.
 
-A *struct* is a NamedTuple of views, numbers and other structs. A *record* is one element of a
-NumPy structured array: numbers only, and kernels may assign to them.
+A *struct* is a NamedTuple that Python builds, of views, numbers and other structs. Kernels see it
+as one pointer, and cannot assign to its fields. A plain NamedTuple is one that compiled code
+builds, to pass several values as one. A *record* is one element of a NumPy structured array:
+numbers only, and kernels may assign to them.
 """
 
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
@@ -9,11 +11,9 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import lower_getattr_generic, models, register_model
 
+from flatcart._engine.jit.internals import Emitter, declare_attributes, ir
 from flatcart._engine.jit.views import View
 
 Int32 = Annotated[int, types.int32]
@@ -23,95 +23,78 @@ Class = TypeVar("Class")
 
 def numba_type(annotation: Any) -> Any:
     """The Numba type that an annotation stands for."""
+    if annotation in _PLAIN:
+        return _PLAIN[annotation]
     if hasattr(annotation, "__metadata__"):
         return annotation.__metadata__[0]
+    if hasattr(annotation, "native_type"):
+        return annotation.native_type
+    if hasattr(annotation, "_fields"):
+        return types.BaseTuple.from_types(list(_field_types(annotation).values()), annotation)
     if members := get_args(annotation):
         return types.Tuple([numba_type(member) for member in members])
-    return _PLAIN.get(annotation) or annotation.native_type
+    raise TypeError(f"Compiled code has no type for the annotation {annotation!r}.")
+
+
+def _field_types(cls: type) -> dict[str, Any]:
+    return {name: numba_type(kind) for name, kind in cls.__annotations__.items()}
 
 
 class Record:
-    """Base of record declarations."""
+    """Base of record declarations. A field's default is 0 unless the class gives another."""
 
     dtype: ClassVar[np.dtype]
     native_type: ClassVar[Any]
+    _defaults: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        fields = [(name, str(numba_type(kind))) for name, kind in cls.__annotations__.items()]
-        cls.dtype = np.dtype([(name, kind.replace("boolean", "?")) for name, kind in fields], True)
+        names = {
+            name: str(kind).replace("boolean", "?") for name, kind in _field_types(cls).items()
+        }
+        cls.dtype = np.dtype(list(names.items()), align=True)
         cls.native_type = numba.from_dtype(cls.dtype)
+        cls._defaults = {name: getattr(cls, name, 0) for name in names}
 
     @classmethod
     def view(cls, ndim: int = 1) -> View:
         return View(cls.native_type, ndim)
 
+    @classmethod
+    def make(cls, **fields: Any) -> np.ndarray:
+        """An array of one record."""
+        return np.array([tuple((cls._defaults | fields).values())], cls.dtype)
 
-class _Struct(types.Type):
+
+class Struct(types.Type):
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         self.fields = fields
-        super().__init__(f"flatcart.{name}")
+        super().__init__(name)
+
+    def layout(self, code: Emitter) -> Any:
+        return ir.LiteralStructType([code.value_type(member) for member in self.fields.values()])
 
 
-register_model(_Struct)(models.OpaqueModel)
+register_model(Struct)(models.OpaqueModel)
+declare_attributes(Struct, lambda kind, name: kind.fields.get(name))
 
 
 def struct(cls: type[Class]) -> type[Class]:
     """Let kernels take instances of this NamedTuple."""
-    fields = {name: numba_type(kind) for name, kind in cls.__annotations__.items()}
-    cls.native_type = _Struct(cls.__name__, fields)  # type: ignore[attr-defined]
+    name = f"{cls.__module__}.{cls.__name__}"
+    cls.native_type = Struct(name, _field_types(cls))  # type: ignore[attr-defined]
     return cls
 
 
-def _layout(context: Any, kind: _Struct) -> Any:
-    members = [context.get_value_type(member) for member in kind.fields.values()]
-    return cgutils.ir.LiteralStructType(members)
-
-
-@infer_getattr
-class _StructAttributes(AttributeTemplate):
-    key = _Struct
-
-    def generic_resolve(self, kind: _Struct, name: str) -> Any:  # type: ignore[override]
-        return kind.fields.get(name)
-
-
-@lower_getattr_generic(_Struct)
-def _lower_field(context: Any, builder: Any, kind: _Struct, value: Any, name: str) -> Any:
-    fields = builder.bitcast(value, _layout(context, kind).as_pointer())
-    field = builder.load(cgutils.gep_inbounds(builder, fields, 0, list(kind.fields).index(name)))
+@lower_getattr_generic(Struct)
+def _lower_field(context: Any, builder: Any, kind: Struct, value: Any, name: str) -> Any:
+    code = Emitter(context, builder)
+    field = builder.load(code.field(value, kind.layout(code), list(kind.fields).index(name)))
     field.set_metadata("invariant.load", builder.module.add_metadata([]))
     return field
 
 
-def _unbox_fields(kind: _Struct, instance: Any, c: Any) -> Any:
-    fields = cgutils.alloca_once(c.builder, _layout(c.context, kind))
-    for position, member in enumerate(kind.fields.values()):
-        item = c.pyapi.tuple_getitem(instance, position)
-        if isinstance(member, _Struct):
-            value = _unbox_fields(member, item, c)
-        elif isinstance(member, View):
-            value = c.unbox(member, item).value
-        elif member == types.float64:
-            value = c.pyapi.float_as_double(item)
-        elif member == types.boolean:
-            value = cgutils.is_not_null(c.builder, c.pyapi.object_istrue(item))
-        else:
-            value = c.pyapi.long_as_longlong(item)
-        c.builder.store(value, cgutils.gep_inbounds(c.builder, fields, 0, position))
-    return c.builder.bitcast(fields, cgutils.voidptr_t)
-
-
-@unbox(_Struct)
-def _unbox_struct(kind: _Struct, instance: Any, c: Any) -> Any:
-    return NativeValue(_unbox_fields(kind, instance, c), is_error=c.pyapi.c_api_error())
-
-
-def check_argument(name: str, kind: Any, value: Any) -> None:
-    """Raise unless `value` is laid out as the kernel will assume."""
-    if isinstance(kind, _Struct):
-        for (field, member), item in zip(kind.fields.items(), value, strict=True):
-            check_argument(f"{name}.{field}", member, item)
-    elif isinstance(kind, View):
-        found = View(numba.from_dtype(value.dtype), value.ndim)
-        if found != kind or not value.flags.c_contiguous:
-            raise TypeError(f"{name} must be a contiguous {kind}, not {value!r}")
+# `Strided` is a NumPy array of two dimensions, read in place: any strides, and any of these dtypes.
+NUMBER_TYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
+_STRIDED_FIELDS = "address", "n_rows", "n_columns", "row_stride", "column_stride", "number_type"
+STRIDED = Struct("strided", dict.fromkeys(_STRIDED_FIELDS, types.int64))
+Strided = Annotated[Any, STRIDED]

@@ -1,119 +1,185 @@
-"""Vector operations on views of floats. LLVM maps them to whatever the processor has."""
+"""Operations on several floats at once. LLVM maps them to whatever the processor has."""
 
+from functools import cache
 from typing import Annotated, Any
 
-from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from flatcart._engine.jit.intrinsics import INT32, intrinsic
-from flatcart._engine.jit.views import WORD, check_index, take_apart
+from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering, processor
+from flatcart._engine.jit.intrinsics import float64, int64, intrinsic
+from flatcart._engine.jit.views import check_index
+
+QUAD = 4  # floats in a `Quad`
+LANES = 16  # floats that the wider operations take
 
 
-def _vector(size: int) -> Any:
+def _doubles(size: int) -> Any:
     return ir.VectorType(ir.DoubleType(), size)
 
 
-def _pointer(context: Any, builder: Any, view: Any, args: Any, size: int) -> Any:
-    """To the `size` floats of the view `args[0]` from index `args[1]` on."""
-    data, (extent,) = take_apart(context, builder, view, args[0])
-    check_index(context, builder, args[1], extent)
-    check_index(context, builder, builder.add(args[1], WORD(size - 1)), extent)
-    return builder.bitcast(builder.gep(data, [args[1]]), _vector(size).as_pointer())
+def _place(code: Emitter, view: Any, index: Any, size: int) -> Any:
+    """Of the `size` floats of a view from `index` on."""
+    data, extent = code.members(view)
+    check_index(code, index, extent)
+    check_index(code, code.builder.add(index, INT64(size - 1)), extent)
+    return code.advance(data, index, ir.DoubleType())
 
 
-class _Quad(types.Type):
+def _load(code: Emitter, view: Any, index: Any, size: int = QUAD) -> Any:
+    return code.load(_place(code, view, index, size), _doubles(size), align=8)
+
+
+class _QuadType(types.Type):
     """Four floats in one register."""
 
 
-_QUAD = _Quad("flatcart.quad")
+_QUAD = _QuadType("quad")
 Quad = Annotated[Any, _QUAD]
 
 
-@register_model(_Quad)
+@register_model(_QuadType)
 class _QuadModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Quad) -> None:
-        super().__init__(manager, kind, _vector(4))
+    def __init__(self, manager: Any, kind: _QuadType) -> None:
+        super().__init__(manager, kind, _doubles(QUAD))
 
 
 @intrinsic
 def quad(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        vector = _vector(4)(ir.Undefined)
-        for lane, value in enumerate(args):
-            vector = builder.insert_element(vector, value, INT32(lane))
+    def emit(code: Emitter, *values: Any) -> Any:
+        vector = _doubles(QUAD)(ir.Undefined)
+        for lane, value in enumerate(values):
+            vector = code.builder.insert_element(vector, value, INT32(lane))
         return vector
 
-    return _QUAD(*[types.float64] * 4), lower
+    return _QUAD(*[float64] * QUAD), lowering(emit)
 
 
 @intrinsic
 def load_quad(typing: Any, view: Any, index: Any) -> Any:
     """`view[index:index + 4]`"""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, view, args, 4), align=8)
-
-    return _QUAD(view, types.int64), lower
-
-
-def _combine(operation: str, view: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        loaded = builder.load(_pointer(context, builder, view, args, 4), align=8)
-        return getattr(builder, operation)(loaded, args[2])
-
-    return _QUAD(view, types.int64, _QUAD), lower
+    return _QUAD(view, int64), lowering(_load)
 
 
 @intrinsic
 def plus_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
     """`view[index:index + 4] + value`"""
-    return _combine("fadd", view)
+
+    def emit(code: Emitter, floats: Any, start: Any, vector: Any) -> Any:
+        return code.builder.fadd(_load(code, floats, start), vector)
+
+    return _QUAD(view, int64, _QUAD), lowering(emit)
 
 
 @intrinsic
 def minus_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
     """`view[index:index + 4] - value`"""
-    return _combine("fsub", view)
+
+    def emit(code: Emitter, floats: Any, start: Any, vector: Any) -> Any:
+        return code.builder.fsub(_load(code, floats, start), vector)
+
+    return _QUAD(view, int64, _QUAD), lowering(emit)
 
 
 @intrinsic
 def store_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
     """`view[index:index + 4] = value`"""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, view, args, 4), align=8)
+    def emit(code: Emitter, floats: Any, start: Any, vector: Any) -> None:
+        code.store(_place(code, floats, start, QUAD), vector, align=8)
 
-    return types.none(view, types.int64, _QUAD), lower
+    return types.none(view, int64, _QUAD), lowering(emit)
 
 
-def _sixteen_of(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, 16)(ir.Undefined), value, INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(INT32, 16)(None))
+def _in_all_lanes(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
 
 
 @intrinsic
 def count_less(typing: Any, view: Any, index: Any, value: Any) -> Any:
     """`(view[index:index + 16] < value).sum()`"""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        sixteen = builder.load(_pointer(context, builder, view, args, 16), align=8)
-        less = builder.fcmp_ordered("<", sixteen, _sixteen_of(builder, args[2]))
-        return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(16)), WORD))
+    def emit(code: Emitter, floats: Any, start: Any, limit: Any) -> Any:
+        builder, lanes = code.builder, _load(code, floats, start, LANES)
+        less = builder.fcmp_ordered("<", lanes, _in_all_lanes(builder, limit))
+        return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(LANES)), INT64))
 
-    return types.int64(view, types.int64, types.float64), lower
+    return int64(view, int64, float64), lowering(emit)
 
 
 @intrinsic
 def add_beyond(typing: Any, view: Any, index: Any, lane: Any, value: Any) -> Any:
     """`view[index + lane + 1:index + 16] += value`"""
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, view, args, 16)
-        lanes = ir.VectorType(WORD, 16)(list(range(16)))
-        beyond = builder.icmp_signed(">", lanes, _sixteen_of(builder, args[2]))
-        sixteen = builder.load(pointer, align=8)
-        added = builder.fadd(sixteen, _sixteen_of(builder, args[3]))
-        builder.store(builder.select(beyond, added, sixteen), pointer, align=8)
+    def emit(code: Emitter, floats: Any, start: Any, last_kept: Any, amount: Any) -> None:
+        builder, lanes = code.builder, _load(code, floats, start, LANES)
+        positions = ir.VectorType(INT64, LANES)(list(range(LANES)))
+        beyond = builder.icmp_signed(">", positions, _in_all_lanes(builder, last_kept))
+        added = builder.fadd(lanes, _in_all_lanes(builder, amount))
+        code.store(_place(code, floats, start, LANES), builder.select(beyond, added, lanes), 8)
 
-    return types.none(view, types.int64, types.int64, types.float64), lower
+    return types.none(view, int64, int64, float64), lowering(emit)
+
+
+_SINGLES, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(INT32, LANES)
+SIGN_BIT = 2**31  # of a float32
+
+
+@cache
+def has_avx512() -> bool:
+    """Whether `compare_picked` can be compiled."""
+    _, _, features = processor()
+    return {"+avx512f", "+avx"} <= set(features.split(","))
+
+
+@intrinsic
+def compare_picked(typing: Any, row: Any, n_columns: Any, picks: Any, bounds: Any) -> Any:
+    """A bit for each of sixteen lanes: `row[picks[lane]] >= bounds[lane]`, all given by address.
+
+    The row is up to 32 float32. A pick with `SIGN_BIT` set negates its value.
+    """
+
+    def emit(code: Emitter, cells: Any, count: Any, picks_at: Any, bounds_at: Any) -> Any:
+        builder, halves = code.builder, []
+        present = builder.sub(builder.shl(INT64(1), count), INT64(1))
+        for half in range(2):  # masked, so that nothing past the row's end is read
+            bits = builder.trunc(builder.lshr(present, INT64(half * LANES)), ir.IntType(LANES))
+            mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+            start = code.pointer(builder.add(cells, INT64(half * 4 * LANES)), _SINGLES)
+            operands = start, INT32(1), mask, _SINGLES(None)  # aligned to a byte; zeros elsewhere
+            halves.append(code.call("llvm.masked.load.v16f32.p0", _SINGLES, *operands))
+        lanes = code.load(picks_at, _WORDS, align=4)
+        permute = "llvm.x86.avx512.vpermi2var.ps.512"
+        picked = builder.bitcast(code.call(permute, _SINGLES, halves[0], lanes, halves[1]), _WORDS)
+        signs = builder.and_(lanes, _WORDS([SIGN_BIT] * LANES))
+        signed = builder.bitcast(builder.xor(picked, signs), _SINGLES)
+        reached = builder.fcmp_ordered(">=", signed, code.load(bounds_at, _SINGLES, align=4))
+        return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), INT64)
+
+    return int64(int64, int64, int64, int64), lowering(emit)
+
+
+@intrinsic
+def transpose_square(typing: Any, source: Any, stride: Any, n_columns: Any, target: Any) -> Any:
+    """Turn sixteen float32 of each of sixteen columns into rows, all given by address.
+
+    Columns lie `stride` bytes apart, and the last one stands in for those past `n_columns`. The
+    rows are written 32 floats apart.
+    """
+    zipped = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+    zips = _WORDS(zipped[:LANES]), _WORDS(zipped[LANES:])
+
+    def emit(code: Emitter, first: Any, step: Any, count: Any, out: Any) -> None:
+        builder, vectors = code.builder, []
+        last = builder.sub(count, INT64(1))
+        for column in map(INT64, range(LANES)):
+            column = builder.select(builder.icmp_signed("<", column, last), column, last)
+            vectors.append(code.load(builder.add(first, builder.mul(column, step)), _SINGLES, 1))
+        for _ in range(4):  # four perfect shuffles transpose 16 by 16
+            pairs = zip(vectors[: LANES // 2], vectors[LANES // 2 :], strict=True)
+            vectors = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
+        for row, vector in enumerate(vectors):
+            code.store(code.advance(out, 2 * row, _SINGLES), vector, align=4)
+
+    return types.none(int64, int64, int64, int64), lowering(emit)

@@ -1,5 +1,8 @@
-"""Sends rows down a fitted tree."""
+"""Sends rows down a fitted tree.
 
-from flatcart._engine.predict.predictor import Predictor, compile_all
-
-__all__ = ["Predictor", "compile_all"]
+predictor    chooses a walk, and the threads
+plain        the textbook walk, for small batches and sparse rows
+blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speeds up its top
+threads      the `prange` loop, and when it is safe
+paths        the nodes on the way to a leaf
+"""

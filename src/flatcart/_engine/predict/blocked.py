@@ -1,7 +1,7 @@
 """The fast walk: a block of rows descends the packed tree together, without branches.
 
 One row's walk waits on each load and mispredicts every other branch. Here all rows of a block
-first sweep down the top levels, eight at a time in registers. Those that have not arrived go on
+first descend the top of the tree, eight at a time in registers. Those that have not arrived go on
 in rounds, and the finished ones are dropped after each round.
 """
 
@@ -10,205 +10,175 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange, types
-from numba.extending import register_jitable
 
-from flatcart._engine.predict.intrinsics import as_float, copy_bytes, prefetch, stack_array
+from flatcart._engine.jit.decorators import helper, inlined, kernel
+from flatcart._engine.jit.intrinsics import (
+    address_in,
+    copy,
+    load,
+    on_stack,
+    prefetch,
+    smaller,
+    view_as,
+)
+from flatcart._engine.jit.structs import Strided
+from flatcart._engine.jit.views import Indices, Ints
+from flatcart._engine.memory import CACHE_LINE
 from flatcart._engine.predict.layout import (
+    BLOCK,
     BOUND,
     CHILDREN,
     FEATURE,
     LIMIT,
     SIGN,
     START,
-    PackedTree,
-    word_of,
+    Walk,
+    call_descend,
+    word_type,
 )
-from flatcart._engine.predict.packing import has_tiles
 from flatcart._engine.predict.plain import is_listed
-from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, uint64, writes
-from flatcart._engine.predict.tiles import LEVELS, descend_block
+from flatcart._engine.predict.tiles import TILE_DEPTH
 
-BLOCK = 64
 _LANES = 8
-_ROUND = 4
+_STEPS_A_ROUND = 4
+Step = Callable[[Walk, int, int], int]
 
 
 class Variant(NamedTuple):
-    """What a kernel is compiled for."""
+    """What a walk is compiled for."""
 
     dtype: np.dtype
-    layout: str  # "C", which saves a multiplication each step, or "A" for any strides
+    contiguous: bool  # whether each row is, which saves a multiplication in each step
     categorical: bool
 
 
-def variant_for(X: np.ndarray, tree: PackedTree) -> tuple[Variant, PackedTree]:
-    """The kernel that serves `X`, and the parts of the tree that it takes."""
-    if tree.sets is None and X.flags.c_contiguous:
-        return Variant(X.dtype, "C", False), tree
-    if X.strides[0] != X.itemsize:  # tiles need contiguous rows or columns
-        tree = tree._replace(n_hops=0)
-    return Variant(X.dtype, "A", tree.sets is not None), tree
-
-
-@register_jitable(_nrt=False, no_cfunc_wrapper=True)
-def _search(x: float, sets: np.ndarray, start: Any, count: Any) -> bool:
+@helper
+def _search(x: float, levels: Indices) -> bool:
     """Kept out of line, because it is rare and long."""
-    return is_listed(x, sets, start, start + count)
+    return is_listed(x, levels)
 
 
-@helper
-def _step(X: np.ndarray, row: int, words: np.ndarray, sets: Any, node: int) -> int:
-    x = X[uint64(row), uint64(words[node + FEATURE])]
-    second = x * as_float(words[node + SIGN]) >= as_float(words[node + BOUND])
-    if sets is not None:
-        start, limit = np.int64(words[node + START]), as_float(words[node + LIMIT])
-        if limit < 0:
-            second = _search(np.float64(x), sets, start, np.int64(words[node + BOUND]))
-        else:
-            size = abs(x)
-            code = np.int64(size if size < limit else limit)  # NaN becomes `limit`
-            is_set = sets[uint64(start + (code >> 5))] >> (code & 31) & 1
-            second |= (is_set != 0) & (x == code)
-    return uint64(words[node + CHILDREN]) + uint64(second)
+def _make_step(variant: Variant) -> Step:
+    Float, Word, item_size = variant.dtype.type, word_type(variant.dtype), variant.dtype.itemsize
+    contiguous, categorical = variant.contiguous, variant.categorical
+
+    @inlined
+    def step(walk: Walk, row_address: int, node: int) -> int:
+        words, floats = view_as(walk.tree.words, Word), view_as(walk.tree.words, Float)
+        stride = item_size if contiguous else walk.X.column_stride
+        x = load(row_address + words[node + FEATURE] * stride, Float)
+        takes_second = x * floats[node + SIGN] >= floats[node + BOUND]
+        if categorical:
+            sets, limit = walk.tree.sets[int(words[node + START]) :], floats[node + LIMIT]
+            if limit < 0:
+                takes_second = _search(x, sets[: int(words[node + BOUND])])
+            else:
+                code = int(abs(x) if abs(x) < limit else limit)  # NaN becomes `limit`
+                is_set = (sets[code >> 5] >> (code & 31)) & 1
+                takes_second |= (is_set != 0) & (x == code)
+        return np.int64(words[node + CHILDREN]) + takes_second
+
+    return step
 
 
-@helper
-def _sweep(
-    X: np.ndarray, row: int, words: np.ndarray, sets: Any, sweep: int, nodes: np.ndarray, at: int
-) -> None:
-    """Take eight rows down the top levels. Only separate variables stay in registers."""
-    a, b, c, d = nodes[at], nodes[at + 1], nodes[at + 2], nodes[at + 3]
-    e, f, g, h = nodes[at + 4], nodes[at + 5], nodes[at + 6], nodes[at + 7]
-    for _ in range(sweep):
-        a = _step(X, row, words, sets, a)
-        b = _step(X, row + 1, words, sets, b)
-        c = _step(X, row + 2, words, sets, c)
-        d = _step(X, row + 3, words, sets, d)
-        e = _step(X, row + 4, words, sets, e)
-        f = _step(X, row + 5, words, sets, f)
-        g = _step(X, row + 6, words, sets, g)
-        h = _step(X, row + 7, words, sets, h)
-    arrived = (a, b, c, d, e, f, g, h)
-    for lane in range(_LANES):
-        nodes[uint64(at + lane)] = arrived[lane]
+def _make_descend_eight(step: Step) -> Callable[..., None]:
+    @inlined
+    def descend_eight(walk: Walk, first: int, n_steps: int, nodes: Ints) -> None:
+        """Only separate variables stay in registers."""
+        stride = walk.X.row_stride
+        row = walk.X.address + first * stride
+        a, b, c, d = nodes[0], nodes[1], nodes[2], nodes[3]
+        e, f, g, h = nodes[4], nodes[5], nodes[6], nodes[7]
+        for _ in range(n_steps):
+            a = step(walk, row, a)
+            b = step(walk, row + stride, b)
+            c = step(walk, row + 2 * stride, c)
+            d = step(walk, row + 3 * stride, d)
+            e = step(walk, row + 4 * stride, e)
+            f = step(walk, row + 5 * stride, f)
+            g = step(walk, row + 6 * stride, g)
+            h = step(walk, row + 7 * stride, h)
+        nodes[0], nodes[1], nodes[2], nodes[3] = a, b, c, d
+        nodes[4], nodes[5], nodes[6], nodes[7] = e, f, g, h
+
+    return descend_eight
 
 
-@helper
-def _finish(
-    X: np.ndarray, first: int, words: np.ndarray, sets: Any, nodes: np.ndarray, active: np.ndarray
-) -> None:
-    """Take each row of the block from its entry in `nodes` down to its leaf."""
-    n_active = BLOCK
-    for index in range(BLOCK):
-        active[index] = index
-    while n_active:
-        n_left = 0
-        for index in range(n_active):
-            row = active[uint64(index)]
-            node = nodes[row]
-            active[uint64(n_left)] = row
-            n_left += words[node + CHILDREN] != node
-        n_active = n_left
-        for _ in range(_ROUND):
-            for index in range(n_active):
-                row = active[uint64(index)]
-                node = _step(X, uint64(first) + row, words, sets, nodes[row])
-                nodes[row] = node
-                prefetch(words, np.int64(node) * words.itemsize)
+def _make_finish(step: Step, Word: type) -> Callable[..., None]:
+    @inlined
+    def finish(walk: Walk, first: int, nodes: Ints, active: Ints) -> None:
+        """Take each row of the block from its entry in `nodes` down to its leaf."""
+        words, stride = view_as(walk.tree.words, Word), walk.X.row_stride
+        address, n_active = walk.X.address + first * stride, BLOCK
+        for row in range(BLOCK):
+            active[row] = row
+        while n_active:
+            n_left = 0
+            for turn in range(n_active):
+                active[n_left] = row = active[turn]
+                n_left += words[nodes[row] + CHILDREN] != nodes[row]
+            n_active = n_left
+            for _ in range(_STEPS_A_ROUND):
+                for turn in range(n_active):
+                    row = active[turn]
+                    nodes[row] = node = step(walk, address + row * stride, nodes[row])
+                    prefetch(address_in(words, node))
+
+    return finish
 
 
-@helper
-def _copy_entries(
-    words: np.ndarray, nodes: np.ndarray, table: np.ndarray, out: np.ndarray, first: int, width: Any
-) -> None:
-    for row in range(BLOCK):
-        leaf = np.int64(words[nodes[row] + BOUND])
-        copy_bytes(table, leaf * width, out, (first + row) * width, width)
+def _make_copy_entries(Word: type) -> Callable[..., None]:
+    @inlined
+    def copy_entries(walk: Walk, first: int, nodes: Ints, entry_bytes: int) -> None:
+        words, table, out = view_as(walk.tree.words, Word), walk.table, walk.out
+        for row in range(BLOCK):
+            start = words[nodes[row] + BOUND] * entry_bytes
+            copy(out[(first + row) * entry_bytes :], table[start:][:entry_bytes])
+
+    return copy_entries
 
 
-@helper
-def _lookahead(X: np.ndarray, sweep: int) -> tuple[int, int]:
-    """How many cache lines hold eight rows, and how far apart; none if few would be read."""
-    row_step, column_step = X.strides
-    if abs(row_step) < abs(column_step):
-        count, step = X.shape[1], column_step
-    else:
-        count, step = abs(row_step) * _LANES // 64, 64
-    return count if count <= _LANES * sweep else 0, step
-
-
-@register_jitable(_nrt=False, no_cfunc_wrapper=True)
-def _walk(
-    X: np.ndarray,
-    start: int,
-    stop: int,
-    words: np.ndarray,
-    sets: np.ndarray | None,
-    tiles: np.ndarray | None,
-    n_hops: int,
-    sweep: int,
-    depth: int,
-    table: np.ndarray,
-    out: np.ndarray,
-    width: int,
-) -> None:
-    nodes, active = stack_array(BLOCK), stack_array(BLOCK)
-    n_lines, line_step = _lookahead(X, sweep) if n_hops == 0 else (0, 0)
-    tiled = n_hops * LEVELS
-    for first in range(start, stop, BLOCK):
-        if first > stop - BLOCK:
-            first = stop - BLOCK  # the last block overlaps the one before
-        if tiles is not None and n_hops > 0:
-            descend_block(X, first, tiles, n_hops, nodes)
-        else:
-            for row in range(BLOCK):
-                nodes[row] = 0
-        if tiled < sweep:
-            for at in range(0, BLOCK, _LANES):
-                for line in range(n_lines):
-                    prefetch(X, (first + at + BLOCK) * X.strides[0] + line * line_step)
-                _sweep(X, first + at, words, sets, sweep - tiled, nodes, at)
-        if sweep < depth:
-            _finish(X, first, words, sets, nodes, active)
-        if width == 8:
-            _copy_entries(words, nodes, table, out, first, np.int64(8))
-        elif width == 16:
-            _copy_entries(words, nodes, table, out, first, np.int64(16))
-        else:
-            _copy_entries(words, nodes, table, out, first, width)
-
-
-def _walk_shares(
-    X: np.ndarray,
-    words: np.ndarray,
-    sets: np.ndarray | None,
-    tiles: np.ndarray | None,
-    n_hops: int,
-    sweep: int,
-    depth: int,
-    table: np.ndarray,
-    out: np.ndarray,
-    width: int,
-    n_shares: int,
-) -> None:
-    """Write each row's `width` bytes of `table` to `out`. A share has at least a block of rows."""
-    n_rows = X.shape[0]
-    for share in prange(n_shares):
-        start = np.int64(share) * n_rows // n_shares
-        stop = (np.int64(share) + 1) * n_rows // n_shares
-        _walk(X, start, stop, words, sets, tiles, n_hops, sweep, depth, table, out, width)
+@inlined
+def _lines_of_eight_rows(X: Strided, n_steps: int) -> tuple[int, int]:
+    """How many cache lines hold them, and how far apart; none if few of those would be read."""
+    count, spacing = abs(X.row_stride) * _LANES // CACHE_LINE, CACHE_LINE
+    if abs(X.row_stride) < abs(X.column_stride):
+        count, spacing = X.n_columns, X.column_stride
+    return count if count <= _LANES * n_steps else 0, spacing
 
 
 @cache
-def walk_kernel(variant: Variant, parallel: bool) -> Callable[..., Any]:
-    """The `prange` kernel, or its serial twin, which never touches Numba's threading layer."""
-    dtype, layout, categorical = variant
-    count = types.int64
-    sets = reads(np.int32) if categorical else types.none
-    tiles = reads(np.uint32) if has_tiles(dtype, categorical) else types.none
-    tree = (reads(word_of(dtype)), sets, tiles, count, count, count)
-    rows = matrix(dtype, layout)
-    arguments = (rows, *tree, reads(np.uint8), writes(np.uint8), count, count)
-    name = f"{dtype.name}_{layout}_{categorical}_{parallel}"
-    return compiled(_walk_shares, arguments, name, parallel=parallel)
+def walk_kernel(variant: Variant) -> Any:
+    """With the signature of `call_walk`."""
+    step, Word = _make_step(variant), word_type(variant.dtype)
+    descend_eight, finish = _make_descend_eight(step), _make_finish(step, Word)
+    copy_entries = _make_copy_entries(Word)
+
+    @kernel
+    def walk_blocks(walk: Walk, start: int, stop: int) -> None:
+        X, tree = walk.X, walk.tree
+        nodes, active = on_stack(BLOCK, np.int64), on_stack(BLOCK, np.int64)
+        n_steps = tree.shared_depth - (tree.n_hops * TILE_DEPTH if walk.descend else 0)
+        n_lines, spacing = (0, 0) if walk.descend else _lines_of_eight_rows(X, n_steps)
+        for block in range(start, stop, BLOCK):
+            first = smaller(block, X.n_rows - BLOCK)  # the last block overlaps the one before
+            if walk.descend:
+                call_descend(walk.descend, walk, first, nodes)
+            else:
+                for row in range(BLOCK):
+                    nodes[row] = 0
+            for row in range(0, BLOCK if n_steps > 0 else 0, _LANES):
+                next_block = X.address + (first + row + BLOCK) * X.row_stride
+                for line in range(n_lines):
+                    prefetch(next_block + line * spacing)
+                descend_eight(walk, first + row, n_steps, nodes[row:])
+            if tree.shared_depth < tree.depth:
+                finish(walk, first, nodes, active)
+            if walk.entry_bytes == 8:  # a copy of constant size is one instruction
+                copy_entries(walk, first, nodes, 8)
+            elif walk.entry_bytes == 16:
+                copy_entries(walk, first, nodes, 16)
+            else:
+                copy_entries(walk, first, nodes, walk.entry_bytes)
+
+    return walk_blocks

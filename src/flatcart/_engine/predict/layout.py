@@ -22,18 +22,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-BOUND, SIGN, FEATURE, CHILDREN, START, LIMIT = (np.uint64(2 * field) for field in range(6))
+from flatcart._engine.jit.decorators import interface
+from flatcart._engine.jit.structs import Strided, struct
+from flatcart._engine.jit.views import Bytes, Indices, Ints
+
+BOUND, SIGN, FEATURE, CHILDREN, START, LIMIT = range(0, 12, 2)
+NUMERIC_PAIR, CATEGORICAL_PAIR = START, LIMIT + 2  # the words of two siblings
 MAX_SIZE = 2**28  # nodes and levels together, so that 32 bits address every word
+BLOCK = 64  # rows that descend together
 
 
+@struct
 class PackedTree(NamedTuple):
-    words: np.ndarray
-    sets: np.ndarray | None  # int32; begins with an empty bit set for the nodes that have none
-    tiles: np.ndarray | None  # the top levels once more, where they can be walked by vectors
+    words: Bytes
+    sets: Indices  # empty, or begins with an empty bit set for the nodes that have none
+    tiles: Indices  # the top of the tree once more, where it can be walked by vectors
     n_hops: int  # the layers of tiles
-    sweep: int  # the levels that all rows descend before any is checked for having arrived
+    shared_depth: int  # to which all rows descend before any is checked for having arrived
     depth: int
 
 
-def word_of(dtype: np.dtype) -> np.dtype:
-    return np.dtype(f"u{dtype.itemsize}")
+@struct
+class Walk(NamedTuple):
+    """One call's work: to copy each row's leaf's entry in `table` to `out`."""
+
+    X: Strided
+    tree: PackedTree
+    table: Bytes
+    out: Bytes
+    entry_bytes: int
+    descend: int  # the address of a callback that takes rows through the tiles, if there is one
+
+
+@interface
+def call_walk(walk: Walk, start: int, stop: int) -> None:
+    """Do these rows. Some before them may be done again, so X must have a whole block."""
+    raise NotImplementedError
+
+
+@interface
+def call_descend(walk: Walk, first: int, nodes: Ints) -> None:
+    """Note in `nodes` where each row from `first` on leaves the tiles."""
+    raise NotImplementedError
+
+
+def word_type(dtype: np.dtype) -> type:
+    """The integers that are as wide as these floats, and that hold every position."""
+    return np.uint32 if dtype == np.float32 else np.int64

@@ -3,93 +3,82 @@
 It needs no preparation and compiles quickly, so it serves small batches and sparse rows.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-from numba import types
-
-from flatcart._engine.predict.signatures import compiled, helper, matrix, reads, uint64, writes
+from flatcart._engine.data import FLOAT64, Compressed
+from flatcart._engine.jit.decorators import inlined, kernel
+from flatcart._engine.jit.intrinsics import address_in, load_number
+from flatcart._engine.jit.structs import Strided, struct
+from flatcart._engine.jit.views import Bytes, Floats, Indices, Ints
 from flatcart._engine.problem import TreeArrays
 
-SPLITS = types.Tuple(
-    [reads(dtype) for dtype in (np.int64, np.float64, np.int64, np.uint8, np.int64, np.int32)]
-)
 
-
-def splits_of(tree: TreeArrays) -> tuple[np.ndarray, ...]:
+@struct
+class Routes(NamedTuple):
     """The arrays that route a row. A left child follows its parent, so `left` is not needed."""
-    return (
-        tree.feature,
-        tree.threshold,
-        tree.right,
-        tree.missing_go_to_left,
-        tree.level_offsets,
-        tree.levels,
+
+    feature: Ints
+    threshold: Floats
+    right: Ints
+    missing_go_to_left: Bytes
+    level_offsets: Ints
+    levels: Indices
+
+
+def routes_of(tree: TreeArrays) -> Routes:
+    return Routes(
+        feature=tree.feature,
+        threshold=tree.threshold,
+        right=tree.right,
+        missing_go_to_left=tree.missing_go_to_left,
+        level_offsets=tree.level_offsets,
+        levels=tree.levels,
     )
 
 
-@helper
-def is_listed(x: float, levels: np.ndarray, start: int, stop: int) -> bool:
-    """Whether `x` is among `levels[start:stop]`, which ascend and are not empty."""
-    count = stop - start
+@inlined
+def is_listed(x: float, levels: Indices) -> bool:
+    """Whether `x` is among `levels`, which ascend and are not empty."""
+    start, count = 0, len(levels)
     while count > 1:
         half = count >> 1
-        start += half * (levels[uint64(start + half)] <= x)
+        start += half * (levels[start + half] <= x)
         count -= half
-    return levels[uint64(start)] == x
+    return levels[start] == x
 
 
-@helper
-def _find_leaf(X: np.ndarray, row: int, splits: tuple[np.ndarray, ...]) -> int:
-    feature, threshold, right, missing_go_to_left, level_offsets, levels = splits
-    node = uint64(0)
-    while feature[node] >= 0:
-        x = np.float64(X[uint64(row), uint64(feature[node])])
-        following = node + uint64(1)
-        if x <= threshold[node]:
+@inlined
+def _find_leaf(tree: Routes, row_address: int, column_stride: int, number_type: int) -> int:
+    node = 0
+    while tree.feature[node] >= 0:
+        x = load_number(row_address + tree.feature[node] * column_stride, number_type)
+        if x <= tree.threshold[node]:
             goes_left = True
-        elif x > threshold[node]:
+        elif x > tree.threshold[node]:
             goes_left = False
         else:  # the value is missing, or the split is categorical
-            start, stop = level_offsets[node], level_offsets[following]
-            listed = start < stop and is_listed(x, levels, start, stop)
-            goes_left = listed != (missing_go_to_left[node] != 0)
-        node = following if goes_left else uint64(right[node])
+            levels = tree.levels[tree.level_offsets[node] : tree.level_offsets[node + 1]]
+            goes_with_missing = len(levels) == 0 or not is_listed(x, levels)
+            goes_left = goes_with_missing == (tree.missing_go_to_left[node] != 0)
+        node = node + 1 if goes_left else tree.right[node]
     return node
 
 
-def _walk_dense(X: np.ndarray, splits: tuple[np.ndarray, ...], leaves: np.ndarray) -> None:
-    for row in range(X.shape[0]):
-        leaves[row] = _find_leaf(X, row, splits)
+@kernel
+def walk_dense(X: Strided, tree: Routes, leaves: Ints) -> None:
+    for row in range(X.n_rows):
+        leaves[row] = _find_leaf(
+            tree, X.address + row * X.row_stride, X.column_stride, X.number_type
+        )
 
 
-def _walk_sparse(
-    data: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    zero_row: np.ndarray,
-    splits: tuple[np.ndarray, ...],
-    leaves: np.ndarray,
-) -> None:
-    for row in range(leaves.shape[0]):
-        start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
+@kernel
+def walk_sparse(X: Compressed, zeros: Floats, tree: Routes, leaves: Ints) -> None:
+    """Each row is written out over one row of `zeros`, which is then cleared again."""
+    for row in range(len(leaves)):
+        start, stop = X.starts[row], X.starts[row + 1]
         for cell in range(start, stop):
-            zero_row[0, uint64(indices[cell])] = data[cell]
-        leaves[row] = _find_leaf(zero_row, 0, splits)
+            zeros[X.indices[cell]] = X.values[cell]
+        leaves[row] = _find_leaf(tree, address_in(zeros, 0), 8, FLOAT64)
         for cell in range(start, stop):
-            zero_row[0, uint64(indices[cell])] = 0.0
-
-
-@cache
-def dense_kernel(dtype: np.dtype) -> Callable[..., Any]:
-    return compiled(_walk_dense, (matrix(dtype), SPLITS, writes(np.int64)), dtype.name, _nrt=False)
-
-
-@cache
-def sparse_kernel() -> Callable[..., Any]:
-    csr = (reads(np.float64), reads(np.int32), reads(np.int64))
-    return compiled(
-        _walk_sparse, (*csr, writes(np.float64, 2), SPLITS, writes(np.int64)), _nrt=False
-    )
+            zeros[X.indices[cell]] = 0.0

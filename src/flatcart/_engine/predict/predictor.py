@@ -1,31 +1,36 @@
 """Chooses the walk and the number of threads that suit the input."""
 
-from itertools import product
+from collections.abc import Callable
 
 import numpy as np
 
-from flatcart._engine.cores import allowed_threads
-from flatcart._engine.predict import blocked, packing, paths, plain, threads
-from flatcart._engine.predict.layout import MAX_SIZE, PackedTree
+from flatcart._engine.data import Compressed
+from flatcart._engine.jit.internals import allowed_threads
+from flatcart._engine.jit.vectors import has_avx512
+from flatcart._engine.predict import blocked, packing, plain, threads, tiles
+from flatcart._engine.predict.layout import BLOCK, MAX_SIZE, PackedTree, Walk, call_walk
 from flatcart._engine.problem import SparseRows, TreeArrays
+from flatcart._engine.team import Team
 
 _FLOATS: frozenset[np.dtype] = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
 _CHUNK_CELLS = 2**17  # converted at a time, so that they are still in the cache when walked
 _ROWS_BEFORE_PACKING = 2048  # small jobs should not wait for the blocked walk to compile
+_NODES_A_ROW = 16  # are packed in the time that the plain walk takes for one row
+_SPARSE_ROW_STEPS = 50  # a usual path
 # A thread must get this many steps or cells to be worth waking, and this many to be worth starting.
-_WORK_TO_WAKE = 60_000
-_WORK_TO_START = 400_000
+_WORK_TO_WAKE, _WORK_TO_START = 60_000, 400_000
+_MOST_STEPS, _MOST_SPARSE_ROWS = 2**28, 2**14  # of one call to a kernel, so that Ctrl-C is heard
 
 
 class Predictor:
     """Finds the leaves of one checked tree, which it packs once enough rows have come."""
 
-    __slots__ = ("_n_features", "_numbers", "_packed", "_rows_seen", "_splits", "_tree")
+    __slots__ = ("_n_features", "_numbers", "_packed", "_routes", "_rows_seen", "_tree")
 
     def __init__(self, tree: TreeArrays, n_features: int) -> None:
         self._tree = tree
         self._n_features = n_features
-        self._splits = plain.splits_of(tree)
+        self._routes = plain.routes_of(tree)
         self._packed: dict[np.dtype, PackedTree] = {}
         self._numbers: np.ndarray | None = None
         self._rows_seen = 0
@@ -39,11 +44,11 @@ class Predictor:
             raise ValueError(f"X has shape {shape}, but the tree reads {self._n_features} columns.")
         if isinstance(X, SparseRows):
             leaves = self._sparse_leaves(X, n_threads)
-        elif shape[0] < blocked.BLOCK and X.dtype in _FLOATS:
+        elif shape[0] < BLOCK and X.dtype in _FLOATS:
             leaves = self._plain_leaves(X)
         elif table is None or table.dtype.hasobject:
             if self._numbers is None:
-                self._numbers = np.arange(len(self._tree.feature))
+                self._numbers = np.arange(len(self._tree.feature), dtype=np.int64)
             leaves = self._dense_entries(X, self._numbers, n_threads)
         else:
             return self._dense_entries(X, table, n_threads)
@@ -51,19 +56,18 @@ class Predictor:
 
     def _plain_leaves(self, X: np.ndarray) -> np.ndarray:
         leaves = np.empty(len(X), np.int64)
-        plain.dense_kernel(X.dtype)(X, self._splits, leaves)
+        plain.walk_dense(X, self._routes, leaves)
         return leaves
 
     def _sparse_leaves(self, X: SparseRows, n_threads: int | None) -> np.ndarray:
         leaves = np.empty(X.shape[0], np.int64)
-        walk = plain.sparse_kernel()
 
-        def task(start: int, stop: int) -> None:
-            zero_row = np.zeros((1, self._n_features))
-            walk(X.data, X.indices, X.indptr[start:], zero_row, self._splits, leaves[start:stop])
+        def walk_rows(start: int, stop: int) -> None:
+            rows = Compressed(starts=X.indptr[start:], indices=X.indices, values=X.data)
+            plain.walk_sparse(rows, np.zeros(self._n_features), self._routes, leaves[start:stop])
 
-        work = len(X.data) + 50 * len(leaves)
-        threads.run_shares(task, len(leaves), _count_shares(work // _WORK_TO_START, n_threads))
+        work = len(X.data) + _SPARSE_ROW_STEPS * len(leaves)
+        _share_rows(walk_rows, len(leaves), _MOST_SPARSE_ROWS, work, n_threads)
         return leaves
 
     def _dense_entries(self, X: np.ndarray, table: np.ndarray, n_threads: int | None) -> np.ndarray:
@@ -76,67 +80,76 @@ class Predictor:
             return out
 
         dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
-        chunk = max(_CHUNK_CELLS // self._n_features, 1)
 
-        def task(start: int, stop: int) -> None:
-            for first in range(start, stop, chunk):
-                rows = slice(first, min(first + chunk, stop))
-                self._fill(X[rows].astype(dtype), table, out[rows], 1)
+        def convert_and_fill(start: int, stop: int) -> None:
+            self._fill(X[start:stop].astype(dtype), table, out[start:stop], 1)
 
-        threads.run_shares(task, len(X), _count_shares(X.size // _WORK_TO_START, n_threads))
+        _share_rows(convert_and_fill, len(X), _CHUNK_CELLS // self._n_features, X.size, n_threads)
         return out
 
     def _fill(
         self, X: np.ndarray, table: np.ndarray, out: np.ndarray, n_threads: int | None
     ) -> None:
-        packed = self._packed_for(X)
-        if packed is None:
+        tree, n_rows = self._packed_for(X), len(X)
+        if tree is None:
             table.take(self._plain_leaves(X), 0, out, "clip")
             return
-        variant, packed = blocked.variant_for(X, packed)
-        width = table.nbytes // len(table)
-        work = len(X) * min(packed.sweep + 1, _WORK_TO_WAKE // blocked.BLOCK)
-        n_shares = _count_shares(work // _WORK_TO_WAKE, n_threads)
+        categorical = len(tree.sets) > 0
+        contiguous = X.strides[1] == X.itemsize and not categorical
+        walk_rows = blocked.walk_kernel(blocked.Variant(X.dtype, contiguous, categorical))
+        walk = Walk(
+            X=X,
+            tree=tree,
+            table=table.ravel().view(np.uint8),
+            out=out.ravel().view(np.uint8),
+            entry_bytes=table.nbytes // len(table),
+            descend=tiles.find_descent(X, tree),
+        )
+        work, most_rows = n_rows * (tree.shared_depth + 1), _MOST_STEPS // (tree.depth + 1)
+        n_shares = _count_threads(min(work // _WORK_TO_WAKE, n_rows // BLOCK), n_threads)
         if n_shares > 1 and threads.prange_is_safe():
-            blocked.walk_kernel(variant, True)(
-                X, *packed, _bytes(table), _bytes(out), width, n_shares
-            )
-            return
-        walk = blocked.walk_kernel(variant, False)
-
-        def task(start: int, stop: int) -> None:
-            walk(X[start:stop], *packed, _bytes(table), _bytes(out[start:stop]), width, 1)
-
-        threads.run_shares(task, len(X), _count_shares(work // _WORK_TO_START, n_shares))
+            address, step = call_walk.address_of(walk_rows), n_shares * max(most_rows, BLOCK)
+            for start in range(0, n_rows, step):
+                threads.walk_in_parallel(address, walk, start, min(start + step, n_rows), n_shares)
+        else:
+            _share_rows(lambda *rows: walk_rows(walk, *rows), n_rows, most_rows, work, n_shares)
 
     def _packed_for(self, X: np.ndarray) -> PackedTree | None:
-        if len(X) < blocked.BLOCK:
+        if len(X) < BLOCK:
             return None
         if X.dtype not in self._packed:
             size = len(self._tree.feature) + len(self._tree.levels)
-            if size > MAX_SIZE or self._rows_seen < _ROWS_BEFORE_PACKING + size // 16:
+            if size > MAX_SIZE or self._rows_seen < _ROWS_BEFORE_PACKING + size // _NODES_A_ROW:
                 return None
             self._packed[X.dtype] = packing.pack(self._tree, self._n_features, X.dtype)
         return self._packed[X.dtype]
 
 
-def _count_shares(useful: int, n_threads: int | None) -> int:
+def _count_threads(useful: int, n_threads: int | None) -> int:
     if useful < 2:
         return 1
     return max(min(useful, allowed_threads(), n_threads or useful), 1)
 
 
-def _bytes(array: np.ndarray) -> np.ndarray:
-    return array.ravel().view(np.uint8)
+def _share_rows(
+    task: Callable[[int, int], None], n_rows: int, most_rows: int, work: int, n_threads: int | None
+) -> None:
+    """Call `task(start, stop)` on even shares of about `most_rows` at most, on plain threads."""
+    n_threads = _count_threads(work // _WORK_TO_START, n_threads)
+    if n_threads == 1 and n_rows <= most_rows:
+        return task(0, n_rows)
+    n_shares = n_threads * (1 + n_rows // (n_threads * max(most_rows, 1)))
+    edges = [share * n_rows // n_shares for share in range(n_shares + 1)]
+    with Team(n_threads) as team:
+        team.map(lambda share: task(edges[share], edges[share + 1]), range(n_shares), work)
 
 
-def compile_all() -> None:
-    """Compile every prediction kernel, or load it from the cache."""
+def declare_variants() -> None:
+    """Declare each kernel that is otherwise built when an input first needs it."""
     threads.start_layer()
-    plain.sparse_kernel()
-    paths.climb_kernel()
+    if has_avx512():
+        tiles.declare_descents()
     for dtype in _FLOATS:
-        plain.dense_kernel(dtype)
         packing.pack_kernel(dtype)
-        for kind, parallel in product([("C", False), ("A", False), ("A", True)], [False, True]):
-            blocked.walk_kernel(blocked.Variant(dtype, *kind), parallel)
+        for contiguous, categorical in (True, False), (False, False), (False, True):
+            blocked.walk_kernel(blocked.Variant(dtype, contiguous, categorical))

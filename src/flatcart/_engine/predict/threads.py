@@ -1,16 +1,19 @@
-"""When `prange` is safe, and plain threads for when it is not."""
+"""The `prange` loop over the rows, and when it is safe."""
 
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
 import numba
+from numba import prange
 
-_FORKED_WITHOUT_EXEC = 0x40
+from flatcart._engine.jit.decorators import parallel_kernel
+from flatcart._engine.jit.intrinsics import smaller
+from flatcart._engine.predict.layout import BLOCK, Walk, call_walk
+
+_FLAGS_FIELD, _FORKED_WITHOUT_EXEC = 6, 0x40  # of a process's status, after its name
 
 
 def _began_as_fork() -> bool:
@@ -19,7 +22,7 @@ def _began_as_fork() -> bool:
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return False
-    return bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
+    return bool(int(fields[_FLAGS_FIELD]) & _FORKED_WITHOUT_EXEC)
 
 
 _UNFORKED_PID = None if _began_as_fork() else os.getpid()
@@ -42,12 +45,10 @@ def prange_is_safe() -> bool:
     return start_layer() != "workqueue" or len(sys._current_frames()) == 1
 
 
-def run_shares(task: Callable[[int, int], None], n_rows: int, n_shares: int) -> None:
-    """Call `task(start, stop)` on even shares of the rows, each in a thread of its own."""
-    if n_shares == 1:
-        return task(0, n_rows)
-    edges = [share * n_rows // n_shares for share in range(n_shares + 1)]
-    with ThreadPoolExecutor(n_shares - 1) as pool:
-        others = pool.map(task, edges[1:-1], edges[2:])
-        task(0, edges[1])
-        list(others)
+@parallel_kernel
+def walk_in_parallel(walk_rows: int, walk: Walk, start: int, stop: int, n_shares: int) -> None:
+    """`walk_rows` is the address of a walk. Each thread gets a share of whole blocks."""
+    share_rows = BLOCK * ((stop - start - 1) // (BLOCK * n_shares) + 1)
+    for share in prange(n_shares):
+        first = start + share_rows * share
+        call_walk(walk_rows, walk, first, smaller(first + share_rows, stop))

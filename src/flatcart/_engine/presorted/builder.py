@@ -5,119 +5,173 @@ The smaller child is grown first, so a tree of any depth adds under 32 nodes to 
 
 import math
 
-from flatcart._engine.jit.intrinsics import call, copy
-from flatcart._engine.jit.kernels import inlined, kernel
-from flatcart._engine.presorted.lines import (
-    HEADER,
+from flatcart._engine.jit.decorators import inlined, kernel
+from flatcart._engine.jit.intrinsics import copy
+from flatcart._engine.presorted.listing import call_list_features
+from flatcart._engine.presorted.lists import (
     LAST_HEADER,
-    line_at,
-    partition_lines,
+    feature_of,
+    length_of,
+    list_at,
+    partition_lists,
     partition_rows,
-    rows_in_hand,
 )
-from flatcart._engine.presorted.search import search_line, send_numbers
-from flatcart._engine.presorted.workspace import BEGIN, END, FIRST_ROW, UNLISTED, Workspace
-from flatcart._engine.rules.choice import winner
-from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, open_node
-from flatcart._engine.sorting import LOW_HALF
+from flatcart._engine.presorted.search import search_list, send_numbers
+from flatcart._engine.presorted.workspace import (
+    Workspace,
+    call_best_gains,
+    call_prepare,
+    call_search_drawn,
+    call_send_levels,
+    rows_of,
+)
+from flatcart._engine.rules.choice import true_gain, winner
+from flatcart._engine.rules.criterion import call_describe
+from flatcart._engine.rules.discount import is_discounted
+from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, record_leaf
+from flatcart._engine.rules.records import NO_FEATURE, UNLISTED, OpenNode
 
-STACK_SIZE = 36
-FINISHED, PAUSED, NEEDS_NODES, NEEDS_LINES, NEEDS_LEVELS = range(5)
+STACK_SIZE = 36  # 32, and the two children of the last node, with some to spare
+READY, FINISHED, PAUSED, NEEDS_NODES, NEEDS_LISTS, NEEDS_LEVELS = range(6)
 
 
 @inlined
-def _describe(work: Workspace, place: int, count: int) -> None:
-    first = work.spans[place, FIRST_ROW]
-    rows, summary = work.rows[first : first + count], work.summaries[place]
-    loss = call(work.plugs.describe, work.rules, work.targets, rows, summary, work.sorter)
-    work.sites[place].loss = loss
+def _describe(work: Workspace, place: int) -> None:
+    node, summary = work.stack[place], work.summaries[place]
+    rows, sorter = rows_of(work, node), work.lister.sorter
+    describe = work.callbacks.describe
+    node.loss = call_describe(describe, work.rules, work.targets, rows, summary, sorter)
 
 
 @inlined
-def _open(work: Workspace, place: int) -> bool:
-    """Record a described site as a leaf, and return whether it may become more."""
-    site = work.sites[place]
-    open_node(
-        work.rules, site, work.summaries[place], work.nodes[site.node], work.values[site.node]
-    )
-    return may_split(work.rules, site, work.leaders)
+def _record(work: Workspace, place: int) -> bool:
+    """Record a described node as a leaf, and return whether it may become more."""
+    node, summary = work.stack[place], work.summaries[place]
+    record_leaf(work.rules, node, summary, work.nodes[node.number], work.values[node.number])
+    return may_split(work.rules, node, work.path_gains)
 
 
 @inlined
 def _move(work: Workspace, target: int, source: int) -> None:
-    work.sites[target] = work.sites[source]
-    work.spans[target, FIRST_ROW] = work.spans[source, FIRST_ROW]
+    work.stack[target] = work.stack[source]
     copy(work.summaries[target], work.summaries[source])
 
 
 @inlined
-def _best_feature(work: Workspace, top: int) -> int:
-    site, summary, plugs = work.sites[top], work.summaries[top], work.plugs
-    start, end = work.spans[top, BEGIN], work.spans[top, END]
-    cuts, searched, n_searched = work.cuts, work.searched, 0
-    if plugs.prepare:
-        call(plugs.prepare, work, site, summary, rows_in_hand(work, site.count))
-    if end == UNLISTED or work.rules.max_features < len(cuts):
-        return int(call(plugs.search_drawn, work, site, summary, start, end))
-    all_tie = site.count == 2 and not len(work.rules.monotonic)
-    if plugs.skim and not all_tie:
-        n_searched, start = int(call(plugs.skim, work, site, start, end)), end
-    while start < end:
-        searched[n_searched] = feature = (work.lines[start] >> 32) - HEADER
-        work.line_starts[feature], cuts[feature].top = start, 0.0 if all_tie else math.nan
-        n_searched, start = n_searched + 1, start + (work.lines[start] & LOW_HALF) + 1
-    for i in range(n_searched):
-        if math.isnan(cuts[searched[i]].top) and not work.stop[0]:
-            search_line(work, site, summary, work.line_starts[searched[i]])
-    feature = winner(site, cuts, searched[:n_searched])
-    if feature >= 0 and (all_tie or plugs.skim):  # only its top gain is known
-        search_line(work, site, summary, work.line_starts[feature])
-        return feature if cuts[feature].top >= site.floor else -1
+def _name_features(work: Workspace, node: OpenNode, all_tie: bool) -> int:
+    """Do what `call_best_gains` does, without finding any gain that is not known already."""
+    n_lists, start = 0, node.lists_begin
+    while start < node.lists_end:
+        feature = feature_of(work.lists[start])
+        work.searched[n_lists], work.list_starts[feature] = feature, start
+        is_known = all_tie and not is_discounted(work.rules, feature)
+        work.cuts[feature].best_gain = 0.0 if is_known else math.nan
+        start += length_of(work.lists[start]) + 1
+        n_lists += 1
+    return n_lists
+
+
+@inlined
+def _best_feature(work: Workspace, place: int) -> int:
+    node, summary, callbacks = work.stack[place], work.summaries[place], work.callbacks
+    if callbacks.prepare:
+        call_prepare(callbacks.prepare, work, node, summary)
+    if node.lists_end == UNLISTED or work.rules.max_features < len(work.features):
+        return call_search_drawn(callbacks.search_drawn, work, node, summary)
+
+    all_tie = node.count == 2 and not len(work.rules.monotonic)  # there is one way to part two rows
+    if callbacks.best_gains and not all_tie:
+        features = work.searched[: call_best_gains(callbacks.best_gains, work, node)]
+    else:
+        features = work.searched[: _name_features(work, node, all_tie)]
+    for i in range(len(features)):
+        if math.isnan(work.cuts[features[i]].best_gain) and not work.lister.stop[0]:
+            search_list(work, node, summary, work.list_starts[features[i]])
+    feature = winner(node, work.cuts, features)
+    if feature != NO_FEATURE and (all_tie or callbacks.best_gains):  # its cut is not known yet
+        search_list(work, node, summary, work.list_starts[feature])
+        if work.cuts[feature].best_gain < node.floor:
+            return NO_FEATURE
     return feature
 
 
 @inlined
-def _split(work: Workspace, top: int, feature: int) -> int:
-    """Replace the top site by those of its children that may split, and count them."""
-    rules, state, sites, spans = work.rules, work.state[0], work.sites, work.spans
-    site, node = sites[top], work.nodes[sites[top].node]
-    node.feature, node.gain, node.left = feature, work.cuts[feature].top, state.n_nodes
-    state.n_nodes += 2
-    line = line_at(work.lines, work.line_starts[feature])
-    if rules.n_levels[feature]:
-        call(work.plugs.send_levels, work, site, work.summaries[top], line, node)
+def _split(work: Workspace, place: int, feature: int) -> None:
+    """Record the node's split, partition its rows, and stack its two children above it."""
+    node, counts = work.stack[place], work.counts[0]
+    split, entries = work.nodes[node.number], list_at(work.lists, work.list_starts[feature])
+    split.feature, split.gain, split.left = feature, true_gain(work.cuts[feature]), counts.n_nodes
+    counts.n_nodes += 2
+    if work.rules.n_levels[feature]:
+        summary = work.summaries[place]
+        call_send_levels(work.callbacks.send_levels, work, node, summary, entries, split)
     else:
-        send_numbers(work, site, line, node)
-    n_left = partition_rows(rows_in_hand(work, site.count), work.goes_left, work.spare_lines[1])
+        send_numbers(work, node, entries, split)
+    n_left = partition_rows(rows_of(work, node), work.goes_left, work.spare_lists[1])
 
-    left, right = top + 1, top + 2
-    sites[left] = sites[right] = site
-    spans[left, FIRST_ROW], spans[right, FIRST_ROW] = state.first_row, state.first_row + n_left
-    _describe(work, left, n_left)
-    _describe(work, right, site.count - n_left)
-    summaries = work.summaries
-    hand_down(
-        rules, node, sites[left], sites[right], summaries[left], summaries[right], work.leaders
-    )
-    left_open, right_open = _open(work, left), _open(work, right)
-    if not (left_open or right_open):
+    children = work.stack[place + 1 :]
+    children[0] = children[1] = node
+    children[0].count, children[1].count = n_left, node.count - n_left
+    children[1].first_row += n_left
+    _describe(work, place + 1)
+    _describe(work, place + 2)
+    hand_down(work.rules, split, children, work.summaries[place + 1 :], work.path_gains)
+
+
+@inlined
+def _replace_by_children(work: Workspace, place: int) -> int:
+    """Put those children that may split in the node's place, and count them.
+
+    The larger one keeps the node's memory for lists, and the smaller one's lists go after that.
+    """
+    node, left, right = work.stack[place], place + 1, place + 2
+    left_is_open, right_is_open = _record(work, left), _record(work, right)
+    if not (left_is_open or right_is_open):
         return 0
-
-    left_stays = left_open and (not right_open or 2 * n_left > site.count)
+    left_stays = left_is_open and (not right_is_open or 2 * work.stack[left].count > node.count)
     stays, moves = (left, right) if left_stays else (right, left)
-    begin, end, counts = (
-        spans[top, BEGIN],
-        spans[top, END],
-        (sites[stays].count, sites[moves].count),
-    )
-    spans[top + 1, BEGIN], spans[top + 1, END] = end + 1, UNLISTED
-    if end != UNLISTED:
-        spans[top, END], spans[top + 1, END] = partition_lines(
-            work.lines, work.goes_left, begin, end, left_stays, counts
+    if node.lists_end != UNLISTED:
+        staying, moving = work.stack[stays], work.stack[moves]
+        begin, end, counts = node.lists_begin, node.lists_end, (staying.count, moving.count)
+        moving.lists_begin = end + 1
+        staying.lists_end, moving.lists_end = partition_lists(
+            work.lists, work.goes_left, begin, end, left_stays, counts
         )
-    _move(work, top, stays)
-    _move(work, top + 1, moves)
-    return left_open + right_open
+    _move(work, place, stays)
+    _move(work, place + 1, moves)
+    return left_is_open + right_is_open
+
+
+@inlined
+def _get_ready(work: Workspace, node: OpenNode) -> int:
+    """List the node's features if it is time to, and see that there is room to split it."""
+    counts = work.counts[0]
+    if node.lists_end == UNLISTED and work.least_listed_rows <= node.count <= work.most_listed_rows:
+        # No node below it on the stack has lists, so its own can start at 0.
+        list_features, rows = work.callbacks.list_features, rows_of(work, node)
+        end = call_list_features(list_features, work.lister, rows, work.features, work.lists)
+        if end < 0:
+            return end
+        node.lists_end, work.lists[end] = end, LAST_HEADER
+    if counts.n_nodes + 2 > len(work.nodes):
+        return NEEDS_NODES
+    # Partitioning writes a child's lists, a last header and one stray entry after the node's own.
+    if node.lists_end + (node.lists_end - node.lists_begin) + 3 > len(work.lists):
+        return NEEDS_LISTS
+    n_levels = counts.n_levels + len(work.levels.codes)
+    if work.callbacks.send_levels and n_levels > len(work.listed_levels):
+        return NEEDS_LEVELS
+    return READY
+
+
+@inlined
+def _number_roots(work: Workspace) -> None:
+    counts, first_row = work.counts[0], 0
+    counts.n_open = counts.n_nodes = counts.n_roots
+    for number in range(counts.n_roots):
+        root = work.stack[number]
+        root.number, root.first_row = number, first_row
+        first_row += root.count
 
 
 @kernel
@@ -126,40 +180,31 @@ def build(work: Workspace, allowance: int) -> int:
 
     Returns which it was, or `~feature` if one is infinite. A further call goes on from there.
     """
-    state, spans = work.state[0], work.spans
-    while state.n_open:
-        top = state.n_open - 1
-        site, state.first_row = work.sites[top], spans[top, FIRST_ROW]
-        if allowance <= 0 or work.stop[0]:
+    counts, stop = work.counts[0], work.lister.stop
+    if not counts.n_nodes:
+        _number_roots(work)
+    while counts.n_open:
+        if allowance <= 0 or stop[0]:
             return PAUSED
-        if (
-            spans[top, END] == UNLISTED
-            and work.least_listed_rows <= site.count <= work.most_listed_rows
-        ):
-            # No node below it on the stack has lines, so its own can start at 0.
-            rows = rows_in_hand(work, site.count)
-            spans[top, END] = end = int(call(work.plugs.list_features, work, rows, work.deck, 0))
-            if end < 0:
-                return end
-            work.lines[end] = LAST_HEADER
-        size = spans[top, END] - spans[top, BEGIN]
-        if state.n_nodes + 2 > len(work.nodes):
-            return NEEDS_NODES
-        if spans[top, END] + size + 3 > len(work.lines):
-            return NEEDS_LINES
-        if work.plugs.send_levels and (
-            state.n_levels + len(work.levels.codes) > len(work.listed_levels)
-        ):
-            return NEEDS_LEVELS
-        allowance -= (size if size > 0 else site.count * work.rules.max_features) + site.count
-        state.n_open = top
-        if site.node < state.n_roots:
-            _describe(work, top, site.count)
-            if not _open(work, top):
+        place = counts.n_open - 1
+        node = work.stack[place]
+        status = _get_ready(work, node)
+        if status != READY:
+            return status
+        n_entries = node.lists_end - node.lists_begin
+        if node.lists_end == UNLISTED:
+            n_entries = node.count * work.rules.max_features
+        allowance -= n_entries + node.count
+
+        counts.n_open -= 1
+        if node.number < counts.n_roots:
+            _describe(work, place)
+            if not _record(work, place):
                 continue
-        feature = _best_feature(work, top)
-        if feature < 0 or work.stop[0]:
+        feature = _best_feature(work, place)
+        if feature == NO_FEATURE or stop[0]:
             continue
-        if is_worthwhile(work.rules, site, work.cuts[feature].top, work.leaders):
-            state.n_open += _split(work, top, feature)
+        if is_worthwhile(work.rules, node, true_gain(work.cuts[feature]), work.path_gains):
+            _split(work, place, feature)
+            counts.n_open += _replace_by_children(work, place)
     return FINISHED

@@ -1,99 +1,114 @@
 """Categorical features in the presorted search.
 
-The best split under an additive criterion comes from `rules.levels`. Absolute error and the random
-splitter instead put the levels in an order of their own, `key_levels`, and cut it as numbers.
+The best split comes from `rules.subsets`. The random splitter, and criteria that do not add up,
+instead put the levels in an order of their own, and cut that as numbers are cut.
 """
 
 import math
 
-from flatcart._engine.jit.intrinsics import call, clear, copy
-from flatcart._engine.jit.kernels import helper, kernel
+from flatcart._engine.jit.decorators import callback, helper, inlined
+from flatcart._engine.jit.intrinsics import clear, copy
 from flatcart._engine.jit.views import Floats, Ints
-from flatcart._engine.presorted.lines import LAST_HEADER, fill_gap
-from flatcart._engine.presorted.search import scan
-from flatcart._engine.presorted.workspace import Workspace
-from flatcart._engine.rules.choice import THRESHOLD, draw
-from flatcart._engine.rules.levels import (
+from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS, rank_of, row_of
+from flatcart._engine.presorted.search import ANY_CUT, offer_cuts, with_zeros
+from flatcart._engine.presorted.workspace import Workspace, call_order_level
+from flatcart._engine.rules.buckets import add_row
+from flatcart._engine.rules.draws import THRESHOLD, draw
+from flatcart._engine.rules.records import COUNT, Cut, Node, OpenNode
+from flatcart._engine.rules.subsets import (
     MISSING_LEVEL,
+    Category,
+    apply_discount,
     list_left_levels,
-    recall_levels,
-    search_levels,
+    recall_subset,
+    search_subsets,
 )
-from flatcart._engine.rules.records import COUNT, Node, Site
-from flatcart._engine.rules.summaries import add_row
-from flatcart._engine.sorting import LOW_HALF, sort
+from flatcart._engine.sorting import sort
 
 
 @helper
-def _sum_levels(work: Workspace, site: Site, summary: Floats, feature: int, line: Ints) -> int:
-    """Fill a bucket for each level of a line without a gap, order them, and count them."""
-    levels, n, at = work.levels, 0, 1
-    while at <= site.count:
-        code, bucket, size = line[at] >> 32, levels.buckets[n], 0
+def _sum_levels(
+    work: Workspace, node: OpenNode, summary: Floats, feature: int, entries: Ints
+) -> int:
+    """Fill a bucket for each level of a whole list, maybe order them, and count them."""
+    rules, levels, order_level = work.rules, work.levels, work.callbacks.order_level
+    rows, means = work.lister.sorted_rows, summary[rules.means_at :]
+    n, at = 0, 1
+    while at <= node.count:
+        code, bucket, size = rank_of(entries[at]), levels.buckets[n], 0
         clear(bucket)
-        while line[at] >> 32 == code:
-            work.spare_rows[size] = row = line[at] & LOW_HALF
-            add_row(work.rules, work.targets, row, summary, bucket)
+        while rank_of(entries[at]) == code:
+            row = row_of(entries[at])
+            add_row(rules, work.targets, row, means, bucket)
+            rows[size] = row
             at, size = at + 1, size + 1
-        if work.plugs.key_levels:
-            rows = work.spare_rows[:size]
-            levels.sorter.values[n] = call(work.plugs.key_levels, work, site, feature, rows, code)
+        if order_level:
+            key = call_order_level(order_level, work, node, feature, rows[:size], code)
+            levels.sorter.values[n] = key
         levels.codes[n] = code
         n += 1
-    if work.plugs.key_levels:
+    if order_level:
         sort(levels.sorter, n)
     return n
 
 
-@kernel
-def search_categories(
-    work: Workspace, site: Site, summary: Floats, feature: int, line: Ints
-) -> float:
-    if len(line) - 2 < site.count:
-        line = fill_gap(work, line, site.count)
-    levels, n = work.levels, _sum_levels(work, site, summary, feature, line)
-    if not work.plugs.key_levels:
-        search_levels(work.rules, site, summary, feature, work.cuts[feature], levels, n)
-        return 0.0
-    starts, ordered = levels.sorter.spare, work.spare_lines[1]
+@inlined
+def _cut_in_order(work: Workspace, category: Category, entries: Ints) -> None:
+    """Copy the list with its levels in their sorted order, and offer its cuts or a random one."""
+    rules, node, summary, cut, levels, n = category
+    starts, ordered = levels.sorter.spare, work.spare_lists[1]
     starts[0] = 1
     for level in range(1, n):
         starts[level] = starts[level - 1] + int(levels.buckets[level - 1, COUNT])
-    drawn = 1 + draw(site.key, THRESHOLD, feature) % (n - 1) if work.rules.random_splits else 0
-    filled = only = 0
+    n_drawn = 1 + draw(node.key, THRESHOLD, cut.feature) % (n - 1)
+    n_copied, only = 0, ANY_CUT
     for place in range(n):
+        if rules.random_splits and place == n_drawn:
+            only = n_copied
         level = levels.sorter.order[place]
-        only = filled if place == drawn else only
         size = int(levels.buckets[level, COUNT])
-        copy(ordered[1 + filled :], line[starts[level] : starts[level] + size])
-        filled += size
-    ordered[0] = ordered[filled + 1] = LAST_HEADER
-    scan(work, site, summary, ordered[: filled + 2], 0, only)
-    return 0.0
+        copy(ordered[1 + n_copied :], entries[starts[level] : starts[level] + size])
+        n_copied += size
+    ordered[0] = ordered[n_copied + 1] = LAST_HEADER
+    offer_cuts(work, node, summary, ordered[: n_copied + N_HEADERS], 0, only)
 
 
-@kernel
-def send_categories(work: Workspace, site: Site, summary: Floats, line: Ints, node: Node) -> float:
-    """Mark the rows that go left, and complete the node's split."""
-    if len(line) - 2 < site.count:
-        line = fill_gap(work, line, site.count)
-    levels, cut, state = work.levels, work.cuts[node.feature], work.state[0]
-    n = _sum_levels(work, site, summary, node.feature, line)
-    if work.plugs.key_levels:
-        passed = 0.0
+@callback
+def search_levels(
+    work: Workspace, node: OpenNode, summary: Floats, cut: Cut, entries: Ints
+) -> None:
+    rules, levels, entries = work.rules, work.levels, with_zeros(work, node, entries)
+    n = _sum_levels(work, node, summary, cut.feature, entries)
+    category = Category(rules=rules, levels=levels, n=n, node=node, summary=summary, cut=cut)
+    if not work.callbacks.order_level:
+        search_subsets(category)
+    elif apply_discount(category):
+        _cut_in_order(work, category, entries)
+
+
+@callback
+def send_levels(
+    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, split: Node
+) -> None:
+    rules, levels, cut, counts = work.rules, work.levels, work.cuts[split.feature], work.counts[0]
+    entries = with_zeros(work, node, entries)
+    n = _sum_levels(work, node, summary, cut.feature, entries)
+    category = Category(rules=rules, levels=levels, n=n, node=node, summary=summary, cut=cut)
+    if work.callbacks.order_level:
+        n_passed = 0.0
         for place in range(n):
             level = levels.sorter.order[place]
-            levels.goes_left[level] = passed < cut.position
-            passed += levels.buckets[level, COUNT]
+            levels.goes_left[level] = n_passed < cut.position
+            n_passed += levels.buckets[level, COUNT]
     else:
-        recall_levels(work.rules, summary, cut, levels, n)
-    node.first_level = state.n_levels
-    node.n_levels = list_left_levels(levels, n, work.listed_levels[state.n_levels :])
-    state.n_levels += node.n_levels
-    node.threshold, node.missing_left = math.nan, False
-    node.missing_seen = levels.codes[n - 1] == MISSING_LEVEL
+        recall_subset(category)
+    split.first_level = counts.n_levels
+    split.n_levels = list_left_levels(levels, n, work.listed_levels[counts.n_levels :])
+    counts.n_levels += split.n_levels
+    split.threshold, split.missing_left = math.nan, False
+    split.missing_seen = levels.codes[n - 1] == MISSING_LEVEL
+
     level = 0
-    for at in range(1, site.count + 1):
-        level += line[at] >> 32 != levels.codes[level]
-        work.goes_left[line[at] & LOW_HALF] = levels.goes_left[level]
-    return 0.0
+    for at in range(1, node.count + 1):
+        level += rank_of(entries[at]) != levels.codes[level]
+        work.goes_left[row_of(entries[at])] = levels.goes_left[level]

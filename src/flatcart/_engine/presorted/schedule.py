@@ -1,107 +1,124 @@
 """Growing many subtrees on a team of threads, which split them further when one falls idle."""
 
 import threading
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from queue import SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.branches import Branch
-from flatcart._engine.presorted.grove import Grove, Source, plant_grove
-from flatcart._engine.rules.records import ABSOLUTE_ERROR, Seed
-from flatcart._engine.team import Team
+from flatcart._engine.presorted.grower import Grower, Ranks, Source
+from flatcart._engine.progress import Progress
+from flatcart._engine.subtrees import Subtree
+from flatcart._engine.team import NO_ITEM, Team
 
-# In entries. A thread looks up from its work soon at first, then about every half millisecond.
-_FIRST_ALLOWANCE, _MOST_ALLOWANCE = 1 << 12, 1 << 18
-_WORTH_GIVING = 1 << 13
-_GROVE_ROWS = 1 << 16  # small subtrees are bundled up to this, since Python's share is per grove
+# A thread looks up from its work after about so many nanoseconds at first, and then ever more
+# rarely. That is when it hears Ctrl-C, and sees whether another thread is idle.
+_FIRST_SLICE, _LONGEST_SLICE = 1 << 16, 1 << 22
+_FEW_CELLS = 1 << 17  # gain less from threads than those cost to start
+_WORTH_GIVING = 1 << 13  # entries
+_BUNDLE_ROWS = 1 << 16  # small subtrees are bundled up to this, since Python's share is per grower
+_BUNDLES_A_THREAD = 3  # at least, so that the threads end together
 
 
-def grow_seeds(
-    source: Source,
-    seeds: list[Seed],
-    rows: list[np.ndarray],
-    leaders: np.ndarray,
-    team: Team,
-    report: Callable[[int], None] | None,
-) -> dict[int, Branch]:
-    """Grow each seed on its rows. They come smallest first, and the result is their `grafts`."""
-    n_rows = sum(seed.count for seed in seeds)
-    grove_rows = min(_GROVE_ROWS, n_rows // (3 * team.size))
-    grafts: dict[int, Branch] = {}
-    starts: list[Callable[[], Grove]] = []
-    first = size = 0
-    for end, seed in enumerate(seeds, 1):
-        size += seed.count
-        if end == len(seeds) or size + seeds[end].count > grove_rows:
-            branch = Branch()
-            grafts.update((bundled.node, branch) for bundled in seeds[first:end])
-            plant = partial(plant_grove, source, seeds[first:end], rows[first:end], leaders, branch)
-            # One that holds most of the rows is sorted now, by all threads.
-            starts.append(_planted(plant(team)) if 2 * size > n_rows else plant)
+class Roots(NamedTuple):
+    """Open nodes, the smallest first, and the rows of each."""
+
+    nodes: np.ndarray
+    rows: list[np.ndarray]
+    path_gains: np.ndarray
+
+
+def _bundle(counts: list[int], n_threads: int) -> list[slice]:
+    """Runs of roots for one grower each, the largest first."""
+    most_rows = min(_BUNDLE_ROWS, sum(counts) // (_BUNDLES_A_THREAD * n_threads))
+    bundles, first, size = [], 0, 0
+    for end, count in enumerate(counts, 1):
+        size += count
+        if end == len(counts) or size + counts[end] > most_rows:
+            bundles.append(slice(first, end))
             first, size = end, 0
-    per_cell = 200 if source.rules.criterion == ABSOLUTE_ERROR else 4 * source.rules.width
-    _Schedule(starts, team, report).run(per_cell * source.count_cells(n_rows))
-    return grafts
+    return bundles[::-1]
 
 
-def _planted(grove: Grove) -> Callable[[], Grove]:
-    """A start for a grove that exists already."""
-    return lambda: grove
+class Schedule:
+    def __init__(self, source: Source, roots: Roots, team: Team, progress: Progress) -> None:
+        self._source, self._roots, self._team, self._progress = source, roots, team, progress
+        self._counts = list(map(len, roots.rows))
+        self._bundles = _bundle(self._counts, team.size)
+        self._grafts: dict[int, Subtree] = {}
+        self._started: dict[int, Grower] = {}
+        self._given: SimpleQueue[Grower | None] = SimpleQueue()  # None ends a thread's wait
+        self._lock = threading.Lock()
+        self._n_unfinished = self._n_idle = 0
 
+    def run(self, ranks: Ranks | None) -> dict[int, Subtree]:
+        """The graft for each root. The largest may take its lists from the table's `ranks`."""
+        n_rows = sum(self._counts)
+        n_cells = self._source.count_cells(n_rows)
+        is_shared = n_cells >= _FEW_CELLS or len(self._bundles) > 1
+        if 2 * self._counts[-1] > n_rows:  # the other threads would wait while one sorts it
+            self._started[0] = self._start(0)
+            self._started[0].list_root(ranks, self._team if is_shared else None)
+        if not is_shared:
+            self._grow(self._started.pop(0), _LONGEST_SLICE)
+            return self._grafts
+        try:
+            work = self._source.entry_cost() * n_cells
+            self._team.share(self._serve, len(self._bundles), work, divisible=True)
+        finally:
+            self._release_idle_threads()
+        return self._grafts
 
-class _Schedule:
-    """`starts` make the groves, the last first. `report` is told of rows that reached a leaf."""
+    def _start(self, item: int) -> Grower:
+        nodes, rows = self._roots.nodes[self._bundles[item]], self._roots.rows[self._bundles[item]]
+        table_rows = rows[0] if len(rows) == 1 else np.concatenate(rows)
+        path_gains, stop = self._roots.path_gains, self._team.stop
+        grower = Grower.of_roots(self._source, nodes, table_rows, path_gains, stop)
+        self._grafts.update(dict.fromkeys(nodes["number"].tolist(), grower.subtree))
+        return grower
 
-    def __init__(
-        self, starts: list[Callable[[], Grove]], team: Team, report: Callable[[int], None] | None
-    ) -> None:
-        self._starts, self._team, self._report = starts, team, report
-        self._n_busy = 0
-        self._changed = threading.Condition()
+    def _release_idle_threads(self) -> None:
+        for _ in range(self._team.size):
+            self._given.put(None)
 
-    def run(self, work: float) -> None:
-        self._team.share(self._work, work)
+    def _serve(self, _: int, claims: np.ndarray) -> None:
+        try:
+            while grower := self._take(claims):
+                may_share_soon = self._n_idle or len(self._bundles) == 1
+                self._grow(grower, _FIRST_SLICE if may_share_soon else _LONGEST_SLICE)
+                del grower  # before the next one's memory is taken
+                with self._lock:
+                    self._n_unfinished -= 1
+        except BaseException:
+            self._team.stop[0] = 1
+            self._release_idle_threads()
+            raise
 
-    def _work(self, *_: Any) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(
-                    lambda: self._starts or not self._n_busy or self._team.stop[0]
-                )
-                if not self._starts or self._team.stop[0]:
-                    return
-                start = self._starts.pop()
-                self._n_busy += 1
-            try:
-                self._grow(start())
-            except BaseException:
-                self._team.stop[0] = 1
-                raise
-            finally:
-                with self._changed:
-                    self._n_busy -= 1
-                    self._changed.notify_all()
+    def _take(self, claims: np.ndarray) -> Grower | None:
+        """A grower for the next bundle, or else part of another thread's. None when all is done."""
+        with self._lock:
+            item = self._team.claim(claims)
+            if item != NO_ITEM:
+                self._n_unfinished += 1
+            elif self._n_unfinished:
+                self._n_idle += 1
+            else:
+                self._release_idle_threads()
+        if item == NO_ITEM:
+            return self._given.get()
+        return self._started.pop(item, None) or self._start(item)
 
-    def _grow(self, grove: Grove) -> None:
-        n_open, grove.work = len(grove.work.rows), grove.work._replace(stop=self._team.stop)
-        allowance = _MOST_ALLOWANCE if self._starts else _FIRST_ALLOWANCE
-        while not self._team.stop[0] and grove.grow(allowance):
-            allowance = min(2 * allowance, _MOST_ALLOWANCE)
-            if self._n_busy + len(self._starts) < self._team.size:
-                n_open -= self._share(grove)
-            if self._report:
-                self._report(n_open - (n_open := sum(grove.open_rows())))
-        if self._report:
-            self._report(n_open)
-
-    def _share(self, grove: Grove) -> int:
-        """Offer an idle thread part of the grove. Returns the rows given away."""
-        other = grove.give_away(_WORTH_GIVING)
-        if other is None:
-            return 0
-        with self._changed:
-            self._starts.append(_planted(other))
-            self._changed.notify()
-        return len(other.work.rows)
+    def _grow(self, grower: Grower, time_slice: int) -> None:
+        n_open, cost = len(grower.work.rows), self._source.entry_cost()
+        while not self._team.stop[0] and grower.grow(1 + time_slice // cost):
+            time_slice = min(2 * time_slice, _LONGEST_SLICE)
+            if self._n_idle > 0 and (other := grower.give_away(_WORTH_GIVING)):
+                n_open -= len(other.work.rows)
+                with self._lock:
+                    self._n_unfinished += 1
+                    self._n_idle -= 1
+                self._given.put(other)
+            if self._progress.is_watched:
+                n_open, n_before = sum(grower.open_rows()), n_open
+                self._progress.add_finished(n_before - n_open)
+        self._progress.add_finished(n_open)

@@ -1,124 +1,214 @@
-"""Finding the best cut of a node, and the rows that it sends left."""
+"""Finding the best cut of an attribute list, and the rows that it sends left."""
 
 import math
 
-from flatcart._engine.jit.intrinsics import call, copy, larger, smaller
-from flatcart._engine.jit.kernels import helper, inlined
+from flatcart._engine.data import dense_cell
+from flatcart._engine.jit.decorators import helper, inlined
+from flatcart._engine.jit.intrinsics import copy, larger, smaller
 from flatcart._engine.jit.views import Floats, Ints
-from flatcart._engine.presorted.lines import (
-    HEADER,
+from flatcart._engine.presorted.lists import (
     LAST_HEADER,
     MISSING_RANK,
+    N_HEADERS,
     count_below,
-    fill_gap,
-    line_at,
-    rows_in_hand,
-    value_at,
+    feature_of,
+    list_at,
+    make_entry,
+    row_of,
 )
-from flatcart._engine.presorted.workspace import Workspace
-from flatcart._engine.rules.choice import reset
-from flatcart._engine.rules.records import ABSOLUTE_ERROR, Node, Site
-from flatcart._engine.sorting import LOW_HALF
-from flatcart._engine.thresholds import parts, threshold_between
+from flatcart._engine.presorted.workspace import Workspace, call_search, call_sweep, rows_of
+from flatcart._engine.rules.choice import has_room, keeps_order, offer, reset
+from flatcart._engine.rules.records import Node, OpenNode
+from flatcart._engine.thresholds import separates, threshold_between
+
+ANY_CUT = 0
+# A sweep towards the zeros cannot be met from the other side, so it goes as far as digits allow.
+_MOST_SHARE_BEFORE_ZEROS = 0.99
 
 
-@inlined
-def _sweep_both_ways(
-    work: Workspace, site: Site, summary: Floats, line: Ints, n_before_gap: int
-) -> bool:
-    """Sweep in from the ends, to the gap or to the middle of the weight.
+@helper
+def consider(
+    work: Workspace,
+    node: OpenNode,
+    gain: float,
+    near: tuple[int, float],
+    values: tuple[float, float],
+) -> float:
+    """Offer the cut that a sweep has reached if it is legal, and return the floor.
 
-    Fails if the gap is so light that a sweep had to stop short of it.
+    `near` is the count and weight of the near side; `values` are those of the near and far side.
     """
-    state, sweep, count, length = work.state[0], work.plugs.sweep, site.count, len(line) - 2
-    has_gap = length < count
-    share = math.inf if not work.rules.weighted else 0.99 if has_gap else 0.5
-    state.backward, state.weight_limit, state.least_near = False, share * site.weight, state.least
-    n = smaller(n_before_gap if has_gap else count, state.most)
-    moved = n
-    if (
-        not has_gap
-        and 2 * state.least > count
-        and share > 1.0
-        and work.rules.criterion != ABSOLUTE_ERROR
-    ):
-        moved = 0  # the other end is nearer
-    elif n >= state.least:
-        moved = int(call(sweep, work, site, summary, line, 1, 1, n))
-    if has_gap == (moved < n):
-        return not has_gap
-    if not has_gap:
-        state.weight_limit = math.inf
-    state.backward, state.least_near = True, count - state.most
-    n = smaller(length - n_before_gap if has_gap else count - moved - 1, count - state.least)
-    return n < state.least_near or call(sweep, work, site, summary, line, length, -1, n) == n
+    rules, sweep = work.rules, work.sweep[0]
+    count, weight = near
+    far_count, far_weight = node.count - count, larger(node.weight - weight, 0.0)
+    if not (has_room(rules, count, weight) and has_room(rules, far_count, far_weight)):
+        return node.floor
+    n_left, (left, right) = count, values
+    if sweep.step < 0:
+        n_left, left, right = far_count, right, left
+    if not len(rules.monotonic) or keeps_order(rules, node, sweep.feature, left, right):
+        position, missing_left = n_left - sweep.n_missing_left, sweep.n_missing_left > 0
+        offer(node, work.cuts[sweep.feature], gain, position, missing_left)
+    return node.floor
+
+
+@helper
+def with_zeros(work: Workspace, node: OpenNode, entries: Ints) -> Ints:
+    """The list with its zeros written out: itself, or a copy."""
+    n_zeros = node.count - (len(entries) - N_HEADERS)
+    if not n_zeros:
+        return entries
+    whole, rows, is_listed = work.spare_lists[0], rows_of(work, node), work.goes_left
+    for i in range(len(rows)):
+        is_listed[rows[i]] = 0
+    for i in range(1, len(entries) - 1):
+        is_listed[row_of(entries[i])] = 1
+    first_zero = place = count_below(entries, 0) + 1
+    for i in range(len(rows)):
+        whole[place] = make_entry(0, rows[i])
+        place += 1 - is_listed[rows[i]]
+    copy(whole, entries[:first_zero])
+    copy(whole[first_zero + n_zeros :], entries[first_zero:])
+    return whole[: node.count + N_HEADERS]
 
 
 @inlined
-def scan(
-    work: Workspace, site: Site, summary: Floats, line: Ints, n_missing_left: int, only: int
+def _with_missing_first(work: Workspace, entries: Ints, n_missing: int) -> Ints:
+    turned, last = work.spare_lists[1][: len(entries)], len(entries) - 1
+    turned[0] = turned[last] = LAST_HEADER
+    copy(turned[1:], entries[last - n_missing : last])
+    copy(turned[1 + n_missing :], entries[1 : last - n_missing])
+    return turned
+
+
+@inlined
+def _sweep_from_both_ends(
+    work: Workspace,
+    node: OpenNode,
+    summary: Floats,
+    entries: Ints,
+    n_before_zeros: int,
+    left_rows: tuple[int, int],
+) -> bool:
+    """Sweep inwards, to the zeros or to the middle of the weight, so that the near side is light.
+
+    Cuts leave between the least and the most `left_rows` on their left. Fails if the zeros are so
+    light that a sweep had to stop short of them.
+    """
+    sweep, count, length = work.sweep[0], node.count, len(entries) - N_HEADERS
+    least_left, most_left = left_rows
+    has_zeros, is_limited = length < count, work.rules.weighted and not work.needs_whole_list
+    sweep.weight_limit = math.inf
+    if is_limited:
+        sweep.weight_limit = node.weight * (_MOST_SHARE_BEFORE_ZEROS if has_zeros else 0.5)
+
+    sweep.first, sweep.step, sweep.least_near = 1, 1, least_left
+    n_moved = sweep.n_entries = smaller(n_before_zeros if has_zeros else count, most_left)
+    if 2 * least_left > count and not (has_zeros or is_limited or work.needs_whole_list):
+        n_moved = 0  # the other end is nearer
+    elif sweep.n_entries >= least_left:
+        n_moved = call_sweep(work.callbacks.sweep, work, node, summary, entries, sweep)
+    stopped_short = n_moved < sweep.n_entries
+    if has_zeros and stopped_short:
+        return False
+    if not (has_zeros or stopped_short):
+        return True
+
+    if not has_zeros:
+        sweep.weight_limit = math.inf
+    sweep.first, sweep.step, sweep.least_near = length, -1, count - most_left
+    n_untried = length - n_before_zeros if has_zeros else count - n_moved - 1
+    sweep.n_entries = smaller(n_untried, count - least_left)
+    if sweep.n_entries < sweep.least_near:
+        return True
+    return call_sweep(work.callbacks.sweep, work, node, summary, entries, sweep) == sweep.n_entries
+
+
+@inlined
+def offer_cuts(
+    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, n_missing_left: int, only: int
 ) -> None:
-    """Offer the cuts of a line, or just that with `only` present rows on its left.
+    """Offer the cut with `only` present rows on its left, or `ANY_CUT`.
 
     The last `n_missing_left` entries are taken to come first.
     """
-    state, count, min_rows = work.state[0], site.count, work.rules.min_leaf_rows
-    state.n_missing_left = n_missing_left
-    state.least = larger(min_rows, n_missing_left + larger(only, 1))
-    state.most = smaller(count - min_rows, n_missing_left + only if only else count)
-    has_gap = len(line) - 2 < count
-    needs_zeros = has_gap and work.rules.criterion == ABSOLUTE_ERROR
-    while state.least <= state.most:
-        if needs_zeros:
-            line = fill_gap(work, line, count)
-        turned, length = line, len(line) - 2
+    min_rows = work.rules.min_leaf_rows
+    least_left = larger(min_rows, n_missing_left + larger(only, 1))
+    most_left = node.count - min_rows
+    if only != ANY_CUT:
+        most_left = smaller(most_left, n_missing_left + only)
+    work.sweep[0].n_missing_left = n_missing_left
+    needs_zeros, is_done = work.needs_whole_list, least_left > most_left
+    while not is_done:  # twice at most
+        swept = with_zeros(work, node, entries) if needs_zeros else entries
+        n_before_zeros = 0
+        if len(swept) - N_HEADERS < node.count:
+            n_before_zeros = n_missing_left + count_below(swept, 0)
         if n_missing_left:
-            turned = work.spare_lines[1][: length + 2]
-            turned[0] = turned[length + 1] = LAST_HEADER
-            copy(turned[1:], line[length + 1 - n_missing_left : length + 1])
-            copy(turned[1 + n_missing_left :], line[1 : length + 1 - n_missing_left])
-        n_before_gap = n_missing_left + count_below(line, 0) if has_gap else 0
-        if _sweep_both_ways(work, site, summary, turned, n_before_gap):
-            return
+            swept = _with_missing_first(work, swept, n_missing_left)
+        left_rows = least_left, most_left
+        is_done = _sweep_from_both_ends(work, node, summary, swept, n_before_zeros, left_rows)
         needs_zeros = True
 
 
 @helper
-def search_line(work: Workspace, site: Site, summary: Floats, start: int) -> int:
-    """Find the best cut of the line at `start`, and return its feature."""
-    line, plugs = line_at(work.lines, start), work.plugs
-    work.state[0].feature = feature = (line[0] >> 32) - HEADER
-    work.line_starts[feature] = start
-    reset(work.cuts[feature])
-    if plugs.search_levels and work.rules.n_levels[feature]:
-        call(plugs.search_levels, work, site, summary, feature, line)
-    elif plugs.search_at_random:
-        call(plugs.search_at_random, work, site, summary, feature, line)
+def search_list(work: Workspace, node: OpenNode, summary: Floats, start: int) -> int:
+    """Find the best cut of the list at `start`, and return its feature."""
+    entries, callbacks = list_at(work.lists, start), work.callbacks
+    feature = work.sweep[0].feature = feature_of(entries[0])
+    cut = work.cuts[feature]
+    reset(cut, feature)
+    work.list_starts[feature] = start
+    if callbacks.search_levels and work.rules.n_levels[feature]:
+        call_search(callbacks.search_levels, work, node, summary, cut, entries)
+    elif callbacks.search_at_random:
+        call_search(callbacks.search_at_random, work, node, summary, cut, entries)
     else:
-        n_missing = len(line) - 2 - count_below(line, MISSING_RANK)
-        for side in range(1 + (n_missing > 0)):
-            scan(work, site, summary, line, side * n_missing, 0)
+        n_missing = len(entries) - N_HEADERS - count_below(entries, MISSING_RANK)
+        for missing_left in range(2 if n_missing else 1):
+            offer_cuts(work, node, summary, entries, missing_left * n_missing, ANY_CUT)
     return feature
 
 
+@inlined
+def value_at(work: Workspace, entries: Ints, n_zeros: int, place: int) -> float:
+    """The value that comes `place`-th in the node, counting the zeros."""
+    n_negative = count_below(entries, 0) if n_zeros else place + 1
+    if place >= n_negative:
+        if place < n_negative + n_zeros:
+            return 0.0
+        place -= n_zeros
+    lister, feature = work.lister, feature_of(entries[0])
+    row, sparse = lister.table_rows[row_of(entries[place + 1])], lister.sparse_rows
+    if not len(sparse.starts):
+        return dense_cell(lister.X, row, feature)
+    cell = sparse.starts[row]
+    while sparse.indices[cell] != feature:
+        cell += 1
+    return sparse.values[cell]
+
+
 @helper
-def send_numbers(work: Workspace, site: Site, line: Ints, node: Node) -> None:
-    """Mark the rows that go left, and complete the node's split."""
-    cut, goes_left, length = work.cuts[node.feature], work.goes_left, len(line) - 2
-    n_left, gap, n_present = int(cut.position), site.count - length, count_below(line, MISSING_RANK)
-    below, above = value_at(work, line, node.feature, gap, n_left - 1), math.inf
-    if n_left < n_present + gap:
-        above = value_at(work, line, node.feature, gap, n_left)
-    if work.rules.random_splits and parts(cut.above, below, above, work.rules.is_float32):
-        node.threshold = cut.above
+def send_numbers(work: Workspace, node: OpenNode, entries: Ints, split: Node) -> None:
+    """Mark the rows that a numeric split sends left, and complete the split."""
+    rules, cut, goes_left = work.rules, work.cuts[split.feature], work.goes_left
+    length, n_present = len(entries) - N_HEADERS, count_below(entries, MISSING_RANK)
+    n_left, n_zeros = int(cut.position), node.count - length
+    below, above = value_at(work, entries, n_zeros, n_left - 1), math.inf
+    if n_left < n_present + n_zeros:
+        above = value_at(work, entries, n_zeros, n_left)
+    if rules.random_splits and separates(cut.above, below, above, rules.is_float32):
+        split.threshold = cut.above  # as it was drawn
     else:
-        node.threshold = threshold_between(below, above, work.rules.is_float32)
-    node.missing_left, node.missing_seen = cut.missing_left, n_present < length
-    node.n_levels = 0
-    if gap:
-        rows, zeros_go_left = rows_in_hand(work, site.count), node.threshold >= 0.0
-        for i in range(site.count):
+        split.threshold = threshold_between(below, above, rules.is_float32)
+    split.missing_left, split.missing_seen = cut.missing_left, n_present < length
+    split.n_levels = 0
+
+    if n_zeros:
+        rows, zeros_go_left = rows_of(work, node), split.threshold >= 0.0
+        for i in range(len(rows)):
             goes_left[rows[i]] = zeros_go_left
-        n_left -= gap * zeros_go_left
+        n_left -= n_zeros * zeros_go_left
     for i in range(length):
-        goes_left[line[i + 1] & LOW_HALF] = (i < n_left) | ((i >= n_present) & cut.missing_left)
+        is_missing = i >= n_present
+        goes_left[row_of(entries[i + 1])] = (i < n_left) | (is_missing & cut.missing_left)

@@ -1,110 +1,164 @@
-"""All the memory that one thread needs to grow subtrees."""
+"""All the memory that one thread needs to grow subtrees, and the callbacks that work in it."""
 
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from flatcart._engine.data import Matrix, Targets
+from flatcart._engine.data import Targets
+from flatcart._engine.jit.decorators import inlined, interface
 from flatcart._engine.jit.structs import Record, struct
-from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices, Indices2, Ints, Ints2
-from flatcart._engine.rules.levels import Levels
-from flatcart._engine.rules.records import Cuts, Nodes, Rules, Sites
-from flatcart._engine.sorting import Sorter
+from flatcart._engine.jit.views import (
+    NO_FLOATS,
+    NO_FLOATS2,
+    NO_INDICES2,
+    Bytes,
+    Floats,
+    Floats2,
+    Indices,
+    Indices2,
+    Ints,
+    Ints2,
+)
+from flatcart._engine.presorted.listing import Lister
+from flatcart._engine.rules.records import Cut, Cuts, Node, Nodes, OpenNode, OpenNodes, Rules
+from flatcart._engine.rules.subsets import Levels
 
-FIRST_ROW, BEGIN, END = range(3)  # a site's span: where its rows start, and where its lines lie
-UNLISTED = -1  # as the end of a node's lines: they have not been written
 
-
-class State(Record):
+class Counts(Record):
     n_open: int
+    n_roots: int
     n_nodes: int
     n_levels: int
-    n_roots: int
-    first_row: int  # of the node in hand
-    last_mark: int
-    n_slots: int  # its classes
-    # The sweep in hand:
+
+
+class Sweep(Record):
+    """A walk over `n_entries` of a list, from `entries[first]` on and by steps of 1 or -1."""
+
     feature: int
-    backward: bool
-    n_missing_left: int
-    least: int  # rows on the left of a cut
-    most: int
-    least_near: int
-    weight_limit: float  # of the near side
+    n_missing_left: int  # missing values that the list has at its start, instead of at its end
+    first: int
+    step: int
+    n_entries: int
+    least_near: int  # rows on the near side of a legal cut
+    weight_limit: float  # of the near side. Past it, subtracting would cost the far side its digits
 
 
 @struct
-class Plugs(NamedTuple):
-    """Addresses of the kernels that differ between fits; 0 where there is nothing to do."""
+class Callbacks(NamedTuple):
+    """Addresses, each of a callback with the interface of that name."""
 
     describe: int
     prepare: int
+    best_gains: int
     sweep: int
-    skim: int
-    search_levels: int = 0
-    send_levels: int = 0
-    key_levels: int = 0
-    search_at_random: int = 0
-    search_drawn: int = 0
-    list_features: int = 0
+    order_level: int
+    search_levels: int
+    send_levels: int
+    search_at_random: int
+    search_drawn: int
+    list_features: int
 
 
 @struct
-class Tallies(NamedTuple):
-    """What a criterion's `prepare` leaves for its sweeps."""
+class Scratch(NamedTuple):
+    """A criterion's own memory, which its `prepare` fills for its sweeps."""
 
-    residual: Floats  # by row
-    slot: Indices2  # by output and row: the class, or the rank of the target
-    by_count: Floats  # by rows on the near side
-    table: Floats
-    sums: Floats2
-    counts: Ints2
-
-
-@struct
-class Columns(NamedTuple):
-    """The cells of a sparse X that are not zero, by feature."""
-
-    starts: Ints
-    rows: Indices
-    values: Floats
+    by_row: Floats = NO_FLOATS
+    codes: Indices2 = NO_INDICES2  # by output and row
+    by_count: Floats = NO_FLOATS  # by the rows on the near side, less one
+    table: Floats = NO_FLOATS
+    sums: Floats2 = NO_FLOATS2
+    counts: Ints2 = np.empty((0, 0), np.int64)
 
 
 @struct
 class Workspace(NamedTuple):
     rules: Rules
-    plugs: Plugs
-    X: Matrix
-    columns: Columns
-    source_rows: Indices  # the row of X for each row here
+    callbacks: Callbacks
+    needs_whole_list: bool
+    lister: Lister
     targets: Targets
     rows: Indices  # each open node's rows lie together
-    # A node of another size keeps no lines, and sorts each feature as it searches it:
+    # A node of another size keeps no lists, and sorts each feature as it searches it:
     least_listed_rows: int
     most_listed_rows: int
-    stop: Bytes  # another thread may set this; the result is then thrown away
-    leaders: Floats
-    state: Annotated[np.ndarray, State.view()]
-    # The stack of open nodes:
-    sites: Sites
-    spans: Ints2
+    path_gains: Floats
+    counts: Annotated[np.ndarray, Counts.view()]
+    # The open nodes:
+    stack: OpenNodes
     summaries: Floats2
-    lines: Ints
+    lists: Ints
     # The result:
     nodes: Nodes
     values: Floats2
     listed_levels: Indices
     # By feature:
     cuts: Cuts
-    line_starts: Ints
+    list_starts: Ints
     searched: Indices
-    deck: Indices
-    is_distinct: Bytes  # whether the root's line has no ties
-    # Scratch:
+    features: Indices  # 0, 1, 2 and so on, except while a node draws from them
+    # For the node in hand:
+    sweep: Annotated[np.ndarray, Sweep.view()]
     goes_left: Bytes
-    marks: Ints
-    spare_rows: Indices
-    spare_lines: Ints2
-    sorter: Sorter
-    tallies: Tallies
+    spare_lists: Ints2
+    scratch: Scratch
     levels: Levels
+
+
+@inlined
+def rows_of(work: Workspace, node: OpenNode) -> Indices:
+    return work.rows[node.first_row : node.first_row + node.count]
+
+
+@interface
+def call_prepare(work: Workspace, node: OpenNode, summary: Floats) -> None:
+    """Fill the scratch memory with what all the sweeps of this node need."""
+    raise NotImplementedError
+
+
+@interface
+def call_sweep(
+    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, sweep: Sweep
+) -> int:
+    """`consider` each cut between unequal ranks whose gain reaches the floor.
+
+    Returns the entries that were moved: fewer than asked if the weight limit was passed.
+    """
+    raise NotImplementedError
+
+
+@interface
+def call_best_gains(work: Workspace, node: OpenNode) -> int:
+    """A shortcut: find only the best gain of each list, so that just the winner needs a sweep.
+
+    Puts the features in `work.searched`, and counts them. A gain of NaN asks for a full search.
+    """
+    raise NotImplementedError
+
+
+@interface
+def call_order_level(
+    work: Workspace, node: OpenNode, feature: int, rows: Indices, code: int
+) -> float:
+    """Where a level with these rows comes in an order that is then cut as numbers are."""
+    raise NotImplementedError
+
+
+@interface
+def call_search(work: Workspace, node: OpenNode, summary: Floats, cut: Cut, entries: Ints) -> None:
+    """Offer cuts of one list in another way than by trying every threshold."""
+    raise NotImplementedError
+
+
+@interface
+def call_send_levels(
+    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, split: Node
+) -> None:
+    """Mark the rows that a categorical split sends left, and complete the split."""
+    raise NotImplementedError
+
+
+@interface
+def call_search_drawn(work: Workspace, node: OpenNode, summary: Floats) -> int:
+    """Search the features that the node draws. Returns the best, whose list is then in place."""
+    raise NotImplementedError

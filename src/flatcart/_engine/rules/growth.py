@@ -1,85 +1,84 @@
 """When a node stops growing, and what its children inherit.
 
-Best-first growth needs no order of its own. It takes the splits whose `reach` is highest, so
-`leaders`, a min-heap of the highest reaches so far, tells which splits can still be among them.
-Without a leaf limit the heap is empty.
+Best-first growth needs no order of its own. It takes the splits whose path gain is highest, so
+`path_gains`, a min-heap of the highest so far, tells which splits can still be among them. Without
+a leaf limit the heap is empty.
 """
 
+from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import larger, smaller
-from flatcart._engine.jit.kernels import helper, inlined
-from flatcart._engine.jit.views import Floats
-from flatcart._engine.rules.choice import CHILD, TIE, draw, outweighs
-from flatcart._engine.rules.records import COUNT, WEIGHT, Node, Rules, Seed, Site
-
-NO_FLOOR = -1e308  # below every legal gain, above the -inf of an illegal one
+from flatcart._engine.jit.views import Floats, Floats2
+from flatcart._engine.problem import LEAF
+from flatcart._engine.rules.choice import TIE, outweighs
+from flatcart._engine.rules.draws import CHILD, draw
+from flatcart._engine.rules.records import COUNT, NO_FLOOR, WEIGHT, Node, OpenNode, OpenNodes, Rules
 
 
 @inlined
-def is_worthwhile(rules: Rules, site: Site, gain: float, leaders: Floats) -> bool:
-    gain += TIE * site.loss
-    return gain >= rules.min_gain and not (len(leaders) and smaller(gain, site.reach) < leaders[0])
+def is_worthwhile(rules: Rules, node: OpenNode, gain: float, path_gains: Floats) -> bool:
+    gain += TIE * node.loss
+    if len(path_gains) and smaller(gain, node.path_gain) < path_gains[0]:
+        return False
+    return gain >= rules.min_gain
 
 
 @helper
-def may_split(rules: Rules, site: Site, leaders: Floats) -> bool:
+def may_split(rules: Rules, node: OpenNode, path_gains: Floats) -> bool:
     return (
-        (site.depth < rules.max_depth)
-        & (site.count >= rules.min_split_rows)
-        & (site.weight >= 2.0 * rules.min_leaf_weight)
-        & (site.loss > rules.min_mean_loss * site.weight)
-        & is_worthwhile(rules, site, site.loss, leaders)
+        (node.depth < rules.max_depth)
+        & (node.count >= rules.min_split_rows)
+        & (node.weight >= 2.0 * rules.min_leaf_weight)
+        & (node.loss > rules.min_mean_loss * node.weight)
+        & is_worthwhile(rules, node, node.loss, path_gains)
     )
 
 
 @helper
-def open_node(rules: Rules, site: Site, summary: Floats, node: Node, value: Floats) -> None:
-    """Record a described site as a leaf, and ready it for a search."""
-    node.count = site.count = int(summary[COUNT])
-    node.weight = site.weight = summary[WEIGHT]
-    node.loss, node.left = site.loss, -1
-    site.floor = NO_FLOOR
-    for column in range(rules.n_columns):
-        value[column] = summary[rules.width + column]
-    last = rules.n_columns - 1
-    if not site.lower <= value[last] <= site.upper:
-        value[last] = smaller(larger(value[last], site.lower), site.upper)
+def record_leaf(rules: Rules, node: OpenNode, summary: Floats, leaf: Node, value: Floats) -> None:
+    """Record a described node as a leaf, and ready it for a search."""
+    leaf.count = node.count = int(summary[COUNT])
+    leaf.weight = node.weight = summary[WEIGHT]
+    leaf.loss, leaf.left = node.loss, LEAF
+    node.floor = NO_FLOOR
+    for component in range(rules.n_components):
+        value[component] = summary[rules.means_at + component]
+    last = rules.n_components - 1  # constraints apply to the one output, or to class 1
+    if not node.lower <= value[last] <= node.upper:
+        value[last] = smaller(larger(value[last], node.lower), node.upper)
         if rules.classifies:
             value[0] = 1.0 - value[last]
 
 
+@inlined
+def _replace_least(heap: Floats, value: float) -> None:
+    place, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= value:
+            break
+        heap[place] = heap[child]
+        place, child = child, 2 * child + 1
+    heap[place] = value
+
+
 @helper
 def hand_down(
-    rules: Rules,
-    node: Node,
-    left: Site,
-    right: Site,
-    left_summary: Floats,
-    right_summary: Floats,
-    leaders: Floats,
+    rules: Rules, split: Node, children: OpenNodes, summaries: Floats2, path_gains: Floats
 ) -> None:
-    """Turn two copies of a split node's site into its children's."""
-    if not (node.missing_seen or node.n_levels):
-        node.missing_left = outweighs(left_summary[WEIGHT], right_summary[WEIGHT])
+    """Turn two copies of a node that has been split into its left and right child."""
+    left, right = children[0], children[1]
+    if not (split.missing_seen or split.n_levels):
+        split.missing_left = outweighs(summaries[0, WEIGHT], summaries[1, WEIGHT])
     key = left.key
     left.key, right.key = draw(key, CHILD, 0), draw(key, CHILD, 1)
-    left.node, right.node = node.left, node.left + 1
+    left.number, right.number = split.left, split.left + 1
     left.depth = right.depth = left.depth + 1
-    left.reach = right.reach = reach = smaller(left.reach, node.gain)
-    if len(rules.monotonic) and rules.monotonic[node.feature]:
-        last = rules.width + rules.n_columns - 1
-        middle = (left_summary[last] + right_summary[last]) / 2.0
-        low, high = (left, right) if rules.monotonic[node.feature] > 0 else (right, left)
+    left.path_gain = right.path_gain = smaller(left.path_gain, split.gain)
+    if len(rules.monotonic) and rules.monotonic[split.feature]:
+        last = rules.means_at + rules.n_components - 1
+        middle = (summaries[0, last] + summaries[1, last]) / 2.0
+        low, high = (left, right) if rules.monotonic[split.feature] > 0 else (right, left)
         low.upper = high.lower = smaller(larger(middle, left.lower), left.upper)
-    if len(leaders) and reach > leaders[0]:
-        place, child = 0, 1
-        while child < len(leaders):
-            child += child + 1 < len(leaders) and leaders[child + 1] < leaders[child]
-            if leaders[child] >= reach:
-                break
-            leaders[place] = leaders[child]
-            place, child = child, 2 * child + 1
-        leaders[place] = reach
-
-
-def root_site(random_seed: int, count: int) -> Seed:
-    return Seed(node=0, depth=0, key=random_seed, count=count)
+    if len(path_gains) and left.path_gain > path_gains[0]:
+        _replace_least(path_gains, left.path_gain)

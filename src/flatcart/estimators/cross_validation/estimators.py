@@ -4,14 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from flatcart._inputs import parameters, targets
+from flatcart._engine import PreparedTable, TrainingSet
+from flatcart._inputs import parameters
 from flatcart._model.fitted import reads_as_printed
-from flatcart._model.growing import Prepared, grow_tree
+from flatcart._model.growing import Problem
 from flatcart._model.pruning import prune_tree
 from flatcart.estimators.base import BaseDecisionTree
-from flatcart.estimators.cross_validation import losses
 from flatcart.estimators.cross_validation.curve import Curve, choose_alpha
 from flatcart.estimators.cross_validation.folds import make_folds
+from flatcart.estimators.cross_validation.losses import choose_loss
 from flatcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -21,9 +22,6 @@ class _CrossValidated(BaseDecisionTree):
     rule: str
     ccp_alpha_: float
     cv_results_: dict[str, np.ndarray]
-
-    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
-        raise NotImplementedError
 
     def fit(
         self,
@@ -50,38 +48,41 @@ class _CrossValidated(BaseDecisionTree):
         self
         """
         one_error = parameters.one_of("rule", self.rule, {"min": False, "1se": True})
-        prepared = self._prepare(X, y, sample_weight)
-        data, settings, schema, _ = prepared
-        loss = self._choose_loss(prepared)
+        problem = self._read_problem(X, y, sample_weight)
+        data, settings, schema, _ = problem
+        table = PreparedTable(data, settings, reused=True)
+        loss = choose_loss(self.scoring, data, settings)
         folds = make_folds(self.cv, X, y, groups, data, settings.seed)
         weight = np.ones(len(data.y)) if data.weight is None else data.weight
 
-        full_tree = grow_tree(prepared, self.verbose)
+        full_tree = problem.grow_tree(table.training_set(settings), self.verbose)
         curve = Curve(full_tree, loss, data.y, weight)
         for train, test in folds:
-            tree = grow_tree(self._restrict(prepared, weight, train), self.verbose)
+            tree = problem.grow_tree(self._fold(problem, table, weight, train), self.verbose)
             reader = tree.for_float32() if reads_as_printed(data.X, schema) else tree
             curve.add_fold(tree, test, reader.apply(data.X, settings.n_threads)[test])
         results = curve.results()
         alpha = choose_alpha(results, one_error)
 
-        fitted = prepared.fitted(prune_tree(full_tree, alpha))
+        fitted = problem.fitted(prune_tree(full_tree, alpha))
         self._set_fitted(fitted, ccp_alpha_=alpha, cv_results_=results)
         return self
 
-    def _restrict(self, prepared: Prepared, weight: np.ndarray, rows: np.ndarray) -> Prepared:
-        """The same problem on `rows`. The others get no weight, so X is never copied."""
-        data, settings = prepared.data, prepared.settings
+    def _fold(
+        self, problem: Problem, table: PreparedTable, weight: np.ndarray, rows: np.ndarray
+    ) -> TrainingSet:
+        """The other rows get no weight, so X is never copied, binned or sorted again."""
+        data, settings, schema, _ = problem
         weight = weight * np.bincount(rows, minlength=len(weight))
         if not weight.any():
             raise ValueError("A fold of cv has no training rows of any weight.")
-        if settings.criterion == "poisson" and not (weight @ data.y).all():
-            raise ValueError("A fold of cv has no positive y, which Poisson regression needs.")
         # Limits that were given as fractions are fractions of the fold.
         shrunk = data._replace(X=np.broadcast_to(0, (len(rows), data.X.shape[1])))
-        limits = parameters.resolve_settings(self, settings.criterion, shrunk, prepared.schema)
-        settings = limits._replace(seed=settings.seed)
-        return prepared._replace(data=data._replace(weight=weight), settings=settings)
+        limits = parameters.resolve_settings(self, settings.criterion, shrunk, schema)
+        try:
+            return table.training_set(limits._replace(seed=settings.seed), weight)
+        except ValueError as error:
+            raise ValueError(f"A fold of cv cannot be fitted. {error}") from None
 
     def prune(self, ccp_alpha: float) -> Self:
         """Return a copy pruned further, at `ccp_alpha` if that is above `ccp_alpha_`."""
@@ -137,10 +138,6 @@ class DecisionTreeClassifierCV(_CrossValidated, DecisionTreeClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
-        name = "brier" if self.scoring is None else self.scoring
-        return parameters.one_of("scoring", name, losses.CLASSIFIER_LOSSES)
-
 
 class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
     """A `DecisionTreeRegressor` that prunes itself by cross-validation, with one fit a fold.
@@ -151,8 +148,8 @@ class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
     ----------
     cv : int, splitter or iterable of (train, test), default=5
         A number of shuffled folds, an object with a `split` method, or the folds.
-    scoring : {"squared_error", "absolute_error", "poisson"}, optional
-        The held-out loss; by default, the criterion's.
+    scoring : str, optional
+        The criterion whose loss scores the held-out rows; by default, the tree's own.
     rule : {"min", "1se"}, default="min"
         Keep the tree of least loss, or the smallest within one standard error of that.
 
@@ -171,6 +168,8 @@ class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
         scoring: str | None = None,
         rule: str = "min",
         criterion: str = "squared_error",
+        tweedie_power: float = 1.5,
+        quantile: float = 0.5,
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
@@ -187,10 +186,3 @@ class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
         verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _choose_loss(self, prepared: Prepared) -> losses.Loss:
-        name = prepared.settings.criterion if self.scoring is None else self.scoring
-        loss = parameters.one_of("scoring", name, losses.REGRESSOR_LOSSES)
-        if loss is losses.poisson:
-            targets.check_counts(prepared.data.y, prepared.data.weight)
-        return loss

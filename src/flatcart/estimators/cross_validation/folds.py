@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.problem import Dataset
+from flatcart._engine import Dataset
 from flatcart._inputs.factorize import factorize, is_missing
 from flatcart._inputs.matrices import as_array
 from flatcart._inputs.parameters import invalid

@@ -1,0 +1,105 @@
+"""Gini impurity: the squared error of the class indicators. Held out, that is the Brier score."""
+
+import math
+
+import numpy as np
+
+from flatcart._engine.criteria import squared_error
+from flatcart._engine.criteria.families import additive, classes
+from flatcart._engine.criteria.families.classes import CLASS_IN, N_SLOTS, assign_slots
+from flatcart._engine.criteria.squared_error import score, tabulate_balance
+from flatcart._engine.data import weight_of
+from flatcart._engine.jit.decorators import callback, inlined
+from flatcart._engine.jit.views import Floats, Ints
+from flatcart._engine.presorted.lists import rank_of, row_of
+from flatcart._engine.presorted.search import consider
+from flatcart._engine.presorted.workspace import Scratch, Sweep, Workspace, rows_of
+from flatcart._engine.rules.criterion import Criterion, RowLoss, Sums, Sweeper
+from flatcart._engine.rules.records import OpenNode, Rules
+
+_NEAR, _SHARES = range(2)  # rows of `scratch.sums`, by slot
+_MAJOR_SHARE = 0.75  # a class with more would swamp the digits of the others
+
+
+@inlined
+def _class_loss(share: float, others: float) -> float:
+    return others
+
+
+def _make_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
+    scratch = classes.slot_scratch(rules, n_rows, most_rows)
+    return scratch._replace(by_row=np.empty(n_rows), sums=np.empty((2, rules.n_classes)))
+
+
+@callback
+def _prepare(work: Workspace, node: OpenNode, summary: Floats) -> None:
+    """A major class gets no share and its rows no weight: its excess follows from the others'."""
+    scratch, rows = work.scratch, rows_of(work, node)
+    shares, slots = scratch.sums[_SHARES], scratch.codes[0]
+    for slot in range(assign_slots(work, node, summary)):
+        share = summary[work.rules.means_at + scratch.counts[CLASS_IN, slot]]
+        shares[slot] = share if share <= _MAJOR_SHARE else 0.0
+    for i in range(len(rows)):
+        row = rows[i]
+        scratch.by_row[row] = weight_of(work.targets.weight, row) if shares[slots[row]] else 0.0
+    if not work.rules.weighted:
+        tabulate_balance(scratch.by_count, node.count, 1.0)
+
+
+@callback
+def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, sweep: Sweep) -> int:
+    """The sum over the classes of `(near - share * weight) ** 2`, multiplied out."""
+    scratch, weights = work.scratch, work.targets.weight
+    near, shares, slots = scratch.sums[_NEAR], scratch.sums[_SHARES], scratch.codes[0]
+    minor_share = shares_squared = 0.0
+    for slot in range(scratch.counts[N_SLOTS, 0]):
+        near[slot] = 0.0
+        minor_share += shares[slot]
+        shares_squared += shares[slot] * shares[slot]
+    at, step, least_near, limit = sweep.first, sweep.step, sweep.least_near, sweep.weight_limit
+    floor, inverse = node.floor, 1.0 / node.weight
+    weight = minor_weight = near_squared = near_times_shares = 0.0
+    for count in range(1, sweep.n_entries + 1):
+        entry = entries[at]
+        at += step
+        row = row_of(entry)
+        slot, added = slots[row], scratch.by_row[row]
+        before = near[slot]
+        near[slot] = before + added
+        near_squared += added * (2.0 * before + added)
+        near_times_shares += added * shares[slot]
+        minor_weight += added
+        if len(weights):
+            weight += weights[row]
+            if weight > limit:
+                return count - 1
+            balance = 1.0 / (weight * (1.0 - weight * inverse))
+        else:
+            weight += 1.0
+            balance = scratch.by_count[count - 1]
+        major_excess = minor_share * weight - minor_weight
+        squares = near_squared + weight * (weight * shares_squared - 2.0 * near_times_shares)
+        gain = (squares + major_excess * major_excess) * balance
+        if count >= least_near and gain >= floor and rank_of(entry) != rank_of(entries[at]):
+            floor = consider(work, node, gain, (count, weight), (math.nan, math.nan))
+    return sweep.n_entries
+
+
+_SWEEPER = Sweeper(sweep=_sweep, prepare=_prepare, make_scratch=_make_scratch)
+
+
+class Gini(Criterion):
+    sums = Sums.CLASS_WEIGHTS
+    describe = classes.make_describe(_class_loss)
+    buckets = additive.bucket_callbacks(
+        score, bound=classes.make_bound(score, has_rough_form=False), has_rough_form=False
+    )
+
+    def sweeper(self, rules: Rules) -> Sweeper:
+        if rules.n_outputs > 1:
+            return squared_error.BUCKET_SWEEPER
+        return squared_error.single_excess_sweeper(rules) if rules.n_classes == 2 else _SWEEPER
+
+    def held_out_loss(self, value: np.ndarray) -> RowLoss:
+        squares = np.einsum("noc,noc->no", value, value)
+        return lambda nodes, y: squares[nodes] - 2 * classes.share_of_label(value, nodes, y) + 1

@@ -1,0 +1,125 @@
+"""Summing the rows of nodes into histograms: a bucket for each feature and bin."""
+
+from typing import NamedTuple
+
+from flatcart._engine.data import AHEAD, prefetch_targets, weight_of
+from flatcart._engine.histogram.bins import is_wide, wide_code
+from flatcart._engine.histogram.pieces import Pieces
+from flatcart._engine.histogram.records import Rows
+from flatcart._engine.jit.claims import Claims, claimed
+from flatcart._engine.jit.decorators import inlined, kernel
+from flatcart._engine.jit.intrinsics import address_in, clear, prefetch, smaller
+from flatcart._engine.jit.structs import struct
+from flatcart._engine.jit.vectors import QUAD, plus_quad, store_quad
+from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
+from flatcart._engine.rules.buckets import add_buckets, add_row, fits_a_quad, quad_of
+from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT
+
+
+@struct
+class Summing(NamedTuple):
+    """A node's first piece is summed into its own histogram, and each later one into a spare."""
+
+    pieces: Pieces
+    turns: Ints  # the pieces, largest first
+    groups: Ints  # where groups of features begin, and the last one ends. A wide one is alone
+    centres: Floats2  # by owner
+    histograms: Floats2  # by owner
+    spares: Floats2
+    first_spares: Ints  # by owner
+
+
+class _Share(NamedTuple):
+    """The rows and the features of one item."""
+
+    order: Indices
+    first: int
+    end: int
+    centres: Floats
+    histogram: Floats
+
+
+@inlined
+def _sum_quads(rows: Rows, share: _Share) -> None:
+    order, first, end, centres, histogram = share
+    targets, all_codes, centre = rows.targets, rows.table.codes, centres[0]
+    offsets = rows.table.bins.offsets[first:end]
+    for i in range(len(order)):
+        ahead = order[smaller(i + AHEAD, len(order) - 1)]
+        prefetch_targets(targets, ahead)
+        prefetch(address_in(all_codes, ahead) + first)
+        prefetch(address_in(all_codes, ahead) + end - 1)
+        codes, added = all_codes[order[i]][first:], quad_of(targets, order[i], centre)
+        for feature in range(len(offsets)):
+            at = QUAD * (offsets[feature] + codes[feature])
+            store_quad(histogram, at, plus_quad(histogram, at, added))
+
+
+@inlined
+def _sum_any(rows: Rows, share: _Share, own: Floats) -> None:
+    """`own` is room for the bucket of a single row."""
+    order, first, end, centres, histogram = share
+    rules, targets, table = rows.rules, rows.targets, rows.table
+    offsets, width, wide = table.bins.offsets, len(own), is_wide(table.bins, first)
+    has_one_label = rules.classifies and rules.n_outputs == 1 and not rules.echo_at
+    for i in range(len(order)):
+        ahead = order[smaller(i + AHEAD, len(order) - 1)]
+        prefetch_targets(targets, ahead)
+        prefetch(address_in(table.codes, ahead) + first)
+        row = order[i]
+        codes = table.codes[row]
+        if wide:
+            at = width * (offsets[first] + wide_code(table.bins, table.X, row, first))
+            add_row(rules, targets, row, centres, histogram[at:])
+        elif has_one_label:  # the row touches three floats, however many classes there are
+            weight, own_class = weight_of(targets.weight, row), SUMS + targets.labels[row, 0]
+            for feature in range(first, end):
+                at = width * (offsets[feature] + codes[feature])
+                histogram[at + COUNT] += 1.0
+                histogram[at + WEIGHT] += weight
+                histogram[at + own_class] += weight
+        else:
+            clear(own)
+            add_row(rules, targets, row, centres, own)
+            for feature in range(first, end):
+                bucket = histogram[width * (offsets[feature] + codes[feature]) :]
+                add_buckets(bucket, bucket, own)
+
+
+@kernel
+def sum_pieces(claims: Claims, rows: Rows, job: Summing, scratch: Floats) -> None:
+    """An item is one group of features of one piece."""
+    n_groups, width, offsets = len(job.groups) - 1, rows.rules.width, rows.table.bins.offsets
+    for item in claimed(claims):
+        number, group = job.turns[item // n_groups], item % n_groups
+        piece = job.pieces.all[number]
+        histogram, n_before = job.histograms[piece.owner], number - job.pieces.starts[piece.owner]
+        if n_before:
+            histogram = job.spares[job.first_spares[piece.owner] + n_before - 1]
+        share = _Share(
+            order=rows.order[piece.begin : piece.end],
+            first=job.groups[group],
+            end=job.groups[group + 1],
+            centres=job.centres[piece.owner],
+            histogram=histogram,
+        )
+        clear(histogram[width * offsets[share.first] : width * offsets[share.end]])
+        if fits_a_quad(rows.rules) and not is_wide(rows.table.bins, share.first):
+            _sum_quads(rows, share)
+        else:
+            _sum_any(rows, share, scratch)
+
+
+SLICE = 2048  # floats of a histogram, which stay in the cache while each spare is added to them
+
+
+@kernel
+def add_spares(claims: Claims, job: Summing) -> None:
+    """Complete the histograms of nodes with several pieces. An item is one slice of them all."""
+    for item in claimed(claims):
+        begin = item * SLICE
+        end = smaller(begin + SLICE, len(job.histograms[0]))
+        for owner in range(len(job.histograms)):
+            total = job.histograms[owner][begin:end]
+            for spare in range(job.first_spares[owner], job.first_spares[owner + 1]):
+                add_buckets(total, total, job.spares[spare][begin:end])

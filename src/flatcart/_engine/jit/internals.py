@@ -1,0 +1,284 @@
+"""Every private name of Numba and llvmlite that flatcart uses, so that an upgrade breaks one file.
+
+Other files import only `numba` itself and `numba.extending`, and touch none of the compiler's own
+objects but LLVM's instruction builder.
+"""
+
+import inspect
+import os
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import llvmlite
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, compiler, serialize
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
+from numba.extending import infer_getattr
+from numba.misc.appdirs import user_cache_dir
+from numba.np.ufunc import parallel
+
+__all__ = ["ir"]
+
+config: Any = numba.config
+VERSIONS = numba.__version__, llvmlite.__version__
+BYTE, INT32, INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+POINTER = cgutils.voidptr_t
+
+compiler_lock = global_compiler_lock
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would wait for this lock for ever.
+    os.register_at_fork(
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
+    )
+
+
+def allowed_threads() -> int:
+    """`NUMBA_NUM_THREADS`, or what this thread gave to `numba.set_num_threads`."""
+    # `numba.get_num_threads` would start the threading layer, and takes a lock that forks share.
+    if parallel._is_initialized:
+        return parallel._get_num_threads()  # type: ignore[attr-defined]
+    return config.NUMBA_NUM_THREADS
+
+
+def processor() -> tuple[str, str, str]:
+    """The platform, model and features that Numba compiles for."""
+    with compiler_lock:
+        return cpu_target.target_context.codegen().magic_tuple()
+
+
+def personal_cache_folder() -> str:
+    return user_cache_dir("numba", appauthor=False)
+
+
+class _CacheAdapter(NullCache):
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (payload := self._cache.load()) is None:
+            return None
+        # Numba would import its whole compiler here, which finished code does not need.
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # addresses that hold in this process only
+            self._cache.save(serialize.dumps(compiled._reduce()))
+
+
+class MachineCode:
+    """A function compiled by `njit`, or loaded from a `cache` that can `load` and `save` bytes."""
+
+    def __init__(
+        self, function: Any, signature: Any, cache: Any, from_python: bool, threaded: bool
+    ) -> None:
+        self._dispatcher: Any = numba.njit(  # type: ignore[call-overload]
+            nogil=True,
+            parallel=threaded,
+            error_model="numpy",  # a division does not test for zero
+            no_cpython_wrapper=not from_python,
+            no_cfunc_wrapper=True,
+            _nrt=threaded,  # only Numba's own code for `prange` allocates
+        )(function)
+        self._dispatcher._cache = _CacheAdapter(cache)
+        self.entry_point = self._dispatcher.compile(signature)
+        (compiled,) = self._dispatcher.overloads.values()
+        self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """Code that is optimised and assembled only as part of the kernels that call it.
+
+    Numba would do both again at every level of calls, which doubles the time to compile.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def compile_for_linking(function: Any, signature: Any, inline: bool) -> Any:
+    """Compile a function that only compiled code calls, and return its Numba type."""
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    flags: Any = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model, flags.forceinline = "numpy", inline
+    library = _LinkOnlyLibrary(target.codegen(), function.__name__)
+    compiled = compiler.compile_extra(
+        typing, target, function, signature.args, signature.return_type, flags, {}, library
+    )
+    target.insert_user_function(function, compiled.fndesc, [library])
+    return _function_type(function, signature, inspect.signature(function))
+
+
+def declare_call_by_address(function: Any, signature: Any) -> Any:
+    """The Numba type of a function that takes an address, and calls what has `signature` there."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        result, kinds, convention = signature.return_type, signature.args, context.call_conv
+        callee = builder.inttoptr(
+            values[0], convention.get_function_type(result, kinds).as_pointer()
+        )
+        status, value = convention.call_function(builder, callee, result, kinds, values[1:])
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return value
+
+    with_address = signature.return_type(types.int64, *signature.args)
+    cpu_target.target_context.insert_func_defn([(lower, function, with_address.args)])
+    address = inspect.Parameter("address", inspect.Parameter.POSITIONAL_ONLY)
+    parameters = inspect.Signature([address, *inspect.signature(function).parameters.values()])
+    return _function_type(function, with_address, parameters)
+
+
+def _function_type(function: Any, signature: Any, parameters: inspect.Signature) -> Any:
+    class Template(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            given = parameters.bind(*args, **keywords).args
+            for found, wanted in zip(given, signature.args, strict=True):
+                truncates = isinstance(found, types.Float) and not isinstance(wanted, types.Float)
+                if truncates or self.context.can_convert(found, wanted) is None:
+                    return None
+            return signature.replace(pysig=parameters)
+
+    return types.Function(Template)
+
+
+def declare_operation(operation: Any, kind: type, make_signature: Callable[..., Any]) -> None:
+    """Type a built-in operation whose first operand is of this class of types."""
+
+    class Template(AbstractTemplate):
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return make_signature(*args) if isinstance(args[0], kind) else None
+
+    infer_global(operation)(Template)
+
+
+def declare_attributes(kind: type, type_of: Callable[[Any, str], Any]) -> None:
+    @infer_getattr
+    class Template(AttributeTemplate):
+        key = kind
+
+        def generic_resolve(self, owner: Any, name: str) -> Any:  # type: ignore[override]
+            return type_of(owner, name)
+
+
+def export_symbol(name: str, value: object) -> None:
+    """Let machine code, cached or not, refer to a Python object that is never freed."""
+    binding.add_symbol(name, id(value))
+
+
+class Emitter:
+    """Writes LLVM instructions: the plain ones by `builder`, and those on memory by its methods.
+
+    A *place* is a pointer or an integer address.
+    """
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self._context, self.builder = context, builder
+
+    @classmethod
+    def of_unboxing(cls, unboxing: Any) -> "Emitter":
+        return cls(unboxing.context, unboxing.builder)
+
+    def stored_type(self, kind: Any) -> Any:
+        return self._context.get_data_type(kind)
+
+    def value_type(self, kind: Any) -> Any:
+        return self._context.get_value_type(kind)
+
+    def size_of(self, kind: Any) -> int:
+        return self._context.get_abi_sizeof(self.stored_type(kind))
+
+    def convert(self, value: Any, kind: Any, wanted: Any) -> Any:
+        return self._context.cast(self.builder, value, kind, wanted)
+
+    def pointer(self, place: Any, element: Any = BYTE) -> Any:
+        cast = self.builder.inttoptr if place.type == INT64 else self.builder.bitcast
+        return cast(place, element.as_pointer())
+
+    def advance(self, place: Any, index: Any, element: Any = BYTE) -> Any:
+        index = INT64(index) if isinstance(index, int) else index
+        return self.builder.gep(self.pointer(place, element), [index], inbounds=True)
+
+    def field(self, place: Any, layout: Any, position: int) -> Any:
+        return cgutils.gep_inbounds(self.builder, self.pointer(place, layout), 0, position)
+
+    def load(self, place: Any, element: Any, align: int | None = None) -> Any:
+        return self.builder.load(self.pointer(place, element), align=align)
+
+    def store(self, place: Any, value: Any, align: int | None = None) -> None:
+        self.builder.store(value, self.pointer(place, value.type), align=align)
+
+    def load_item(self, pointer: Any, kind: Any) -> Any:
+        return self._context.unpack_value(self.builder, kind, pointer)
+
+    def store_item(self, pointer: Any, kind: Any, value: Any) -> None:
+        self._context.pack_value(self.builder, kind, value, pointer)
+
+    def on_stack(self, element: Any, count: int | None = None) -> Any:
+        return self.pointer(cgutils.alloca_once(self.builder, element, size=count))
+
+    def clear_bytes(self, place: Any, count: Any) -> None:
+        cgutils.memset(self.builder, self.pointer(place), count, 0)
+
+    def move_bytes(self, target: Any, source: Any, count: Any) -> None:
+        cgutils.raw_memmove(self.builder, self.pointer(target), self.pointer(source), count, 1)
+
+    def members(self, aggregate: Any) -> list[Any]:
+        return cgutils.unpack_tuple(self.builder, aggregate)
+
+    def aggregate(self, kind: Any, members: Sequence[Any]) -> Any:
+        return cgutils.make_anonymous_struct(self.builder, members, self.value_type(kind))
+
+    def text(self, text: str) -> Any:
+        return self._context.insert_const_string(self.builder.module, text)
+
+    def symbol(self, name: str) -> Any:
+        module = self.builder.module
+        return module.globals.get(name) or ir.GlobalVariable(module, BYTE, name)
+
+    def call(self, name: str, result: Any, *operands: Any) -> Any:
+        """Call a function of LLVM's or Python's own, or one that `define` has written."""
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, operands)
+
+    def define(self, name: str, parameters: Sequence[Any], write: Callable[..., None]) -> None:
+        """Add a function that returns nothing, unless the module has it already."""
+        module = self.builder.module
+        if name not in module.globals:
+            function = ir.Function(module, ir.FunctionType(ir.VoidType(), parameters), name)
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            builder = ir.IRBuilder(function.append_basic_block())
+            write(Emitter(self._context, builder), *function.args)
+
+    def raise_if(self, condition: Any, error: type[Exception], message: str) -> None:
+        with self.builder.if_then(condition, likely=False):
+            self._context.call_conv.return_user_exc(self.builder, error, (message,))
+
+    def set_type_error(self, message: Any) -> None:
+        self._context.get_python_api(self.builder).err_set_string("PyExc_TypeError", message)
+
+    def has_python_error(self) -> Any:
+        return self._context.get_python_api(self.builder).c_api_error()
+
+
+def lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `emit(emitter, *values)` into the function that Numba asks of an intrinsic."""
+    return lambda context, builder, _, values: emit(Emitter(context, builder), *values)

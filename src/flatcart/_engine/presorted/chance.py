@@ -1,0 +1,110 @@
+"""The searches that leave something to chance: which features to try, and where to cut."""
+
+import math
+
+from flatcart._engine.jit.decorators import callback, inlined
+from flatcart._engine.jit.intrinsics import larger
+from flatcart._engine.jit.views import Floats, Indices, Ints
+from flatcart._engine.presorted.listing import call_list_features
+from flatcart._engine.presorted.lists import (
+    LAST_HEADER,
+    MISSING_RANK,
+    N_HEADERS,
+    count_below,
+    feature_of,
+    length_of,
+)
+from flatcart._engine.presorted.search import offer_cuts, search_list, value_at
+from flatcart._engine.presorted.workspace import Workspace, rows_of
+from flatcart._engine.rules.choice import winner
+from flatcart._engine.rules.draws import DRAW_LIMIT, SIDE, THRESHOLD, draw, draw_feature, undo_draws
+from flatcart._engine.rules.records import NO_FEATURE, NO_FLOOR, UNLISTED, Cut, OpenNode
+
+
+@inlined
+def _list_feature(work: Workspace, node: OpenNode, feature: Indices, start: int) -> int:
+    """Write the list of one feature at `start`, and return where it ends."""
+    rows, out = rows_of(work, node), work.lists[start:]
+    n_words = call_list_features(work.callbacks.list_features, work.lister, rows, feature, out)
+    end = start + larger(n_words, 0)
+    work.lists[end] = LAST_HEADER
+    return end
+
+
+@inlined
+def _index_lists(work: Workspace, node: OpenNode) -> int:
+    """Note where each of the node's lists starts, and count them."""
+    n_lists, start = 0, node.lists_begin
+    while start < node.lists_end:
+        work.list_starts[feature_of(work.lists[start])] = start
+        start += length_of(work.lists[start]) + 1
+        n_lists += 1
+    return n_lists
+
+
+@callback
+def search_drawn(work: Workspace, node: OpenNode, summary: Floats) -> int:
+    """Search `max_features` features, and more until one has a legal cut.
+
+    A node without lists has room for two: the best so far, and the one in hand.
+    """
+    features, is_listed = work.features, node.lists_end != UNLISTED
+    begin, end = node.lists_begin, node.lists_end
+    n_varying = _index_lists(work, node) if is_listed else len(features)
+    n_drawn = n_searched = free_start = 0
+    best_so_far = NO_FEATURE
+    while n_drawn < len(features) and n_searched < n_varying and not work.lister.stop[0]:
+        if n_drawn >= work.rules.max_features and node.floor > NO_FLOOR:
+            break
+        feature = draw_feature(node, features, n_drawn)
+        start = work.list_starts[feature]  # which may be left over from another node
+        if not is_listed:
+            begin = start = free_start
+            end = _list_feature(work, node, features[n_drawn : n_drawn + 1], start)
+        n_drawn += 1
+        if begin <= start < end and feature_of(work.lists[start]) == feature:
+            work.searched[n_searched] = search_list(work, node, summary, start)
+            n_searched += 1
+            if work.cuts[feature].best_gain >= node.floor:
+                best_so_far = feature
+                free_start = 0 if free_start else node.count + N_HEADERS
+    undo_draws(node, features, n_drawn)
+
+    feature = winner(node, work.cuts, work.searched[:n_searched])
+    if feature != NO_FEATURE and feature != best_so_far and not is_listed:  # it won a tie
+        work.searched[0], work.list_starts[feature] = feature, 0
+        _list_feature(work, node, work.searched[:1], 0)
+    return feature
+
+
+@callback
+def search_at_random(
+    work: Workspace, node: OpenNode, summary: Floats, cut: Cut, entries: Ints
+) -> None:
+    """Offer one cut, uniform between the node's lowest and highest value."""
+    n_zeros = node.count - (len(entries) - N_HEADERS)
+    n_present = count_below(entries, MISSING_RANK) + n_zeros
+    lowest = value_at(work, entries, n_zeros, 0)
+    highest = value_at(work, entries, n_zeros, n_present - 1)
+    n_left, n_missing_left, threshold = n_present, 0, math.inf  # if only missing values differ
+    if lowest < highest:
+        share = draw(node.key, THRESHOLD, cut.feature) * (1.0 / DRAW_LIMIT)
+        threshold = lowest * (1.0 - share) + highest * share
+        if not lowest <= threshold < highest:
+            threshold = lowest
+        last_left, n_unknown = 0, n_present - 1
+        while n_unknown > 1:
+            half = n_unknown >> 1
+            last_left += half * (value_at(work, entries, n_zeros, last_left + half) <= threshold)
+            n_unknown -= half
+        n_left = last_left + 1
+        n_missing_left = (node.count - n_present) * (draw(node.key, SIDE, cut.feature) & 1)
+    cut.above = threshold
+    offer_cuts(work, node, summary, entries, n_missing_left, n_left)
+
+
+@callback
+def order_at_random(
+    work: Workspace, node: OpenNode, feature: int, rows: Indices, code: int
+) -> float:
+    return draw(draw(node.key, SIDE, feature), SIDE, code)

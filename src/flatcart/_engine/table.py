@@ -1,0 +1,128 @@
+"""A table in memory, prepared once for any number of trees."""
+
+import numpy as np
+
+from flatcart._engine.criteria import make_criterion
+from flatcart._engine.data import Targets
+from flatcart._engine.features import Features, counted_rows
+from flatcart._engine.histogram.bins import MOST_BINS
+from flatcart._engine.histogram.frontier import Budget
+from flatcart._engine.histogram.local_rows import LocalRows
+from flatcart._engine.presorted.grower import Source
+from flatcart._engine.presorted.schedule import Roots, Schedule
+from flatcart._engine.problem import Dataset, Settings, SparseRows
+from flatcart._engine.progress import Progress
+from flatcart._engine.rulebook import Rulebook, counted_targets, measure, measure_weights
+from flatcart._engine.rules.records import Rules
+from flatcart._engine.subtrees import Subtree
+from flatcart._engine.team import Team
+
+_BATCH_CELLS = 500_000  # see `Budget`
+_FEWEST_DRAWN = 40  # histograms sum every feature, which does not pay if one in so many is drawn
+_LEAST_LARGE_ROWS = 1000
+
+
+class PreparedTable:
+    """Checked training data, from which each tree takes its own rows, weights and settings."""
+
+    def __init__(self, data: Dataset, settings: Settings, reused: bool = False) -> None:
+        """`settings` give the criterion. A table that is `reused` keeps its bins and ranks."""
+        self.data, self.criterion = data, make_criterion(settings)
+        self.criterion.check_targets(counted_targets(data))
+        self._extent, self._features = measure(data), Features(data.X, data.weight, reused)
+
+    def training_set(
+        self,
+        settings: Settings,
+        weight: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        budget: Budget | None = None,
+    ) -> "LocalTrainingSet":
+        """`weight` replaces the table's own, and must be zero wherever that is.
+
+        `rows` ascend and have some weight. They are the node to grow from, whereas limits that are
+        shares refer to all rows. A `budget` forces the histogram search.
+        """
+        data, extent = self.data, self._extent
+        if weight is not None:
+            data = data._replace(weight=weight)
+            self.criterion.check_targets(counted_targets(data))
+            extent = measure_weights(weight, len(weight))._replace(
+                least_target=extent.least_target, greatest_target=extent.greatest_target
+            )
+        rulebook = Rulebook(data, settings, self.criterion, extent)
+        rows = counted_rows(data.weight, len(data.y)) if rows is None else rows.astype(np.int32)
+        targets = rulebook.targets(data.y, data.weight)
+        return LocalTrainingSet(self._features, rulebook, targets, rows, budget)
+
+
+def _least_large_rows(rules: Rules, n_buckets: int) -> list[int]:
+    """The rows at which a histogram pays, by the depth that may still grow below the node.
+
+    A histogram has a fixed cost in every node. Sorting costs more for a row, but only once, so each
+    further depth, up to four, doubles the rows that are better sorted.
+    """
+    most_rows = max(_LEAST_LARGE_ROWS, 2 * n_buckets * rules.width // len(rules.n_levels))
+    return [most_rows // divisor for divisor in (16, 8, 4, 2, 1)]
+
+
+class LocalTrainingSet:
+    """A `TrainingSet` in this process's memory. It takes `rows` for its own."""
+
+    def __init__(
+        self,
+        features: Features,
+        rulebook: Rulebook,
+        targets: Targets,
+        rows: np.ndarray,
+        budget: Budget | None = None,
+    ) -> None:
+        self.rulebook, self.n_rows = rulebook, len(rows)
+        self._features, self._rows, self._budget = features, rows, budget
+        self._store: LocalRows | None = None
+        self._source = Source(
+            X=features.X,
+            targets=targets,
+            rules=rulebook.rules,
+            criterion=rulebook.criterion,
+            sweeper=rulebook.criterion.sweeper(rulebook.rules),
+            most_levels=rulebook.most_levels,
+        )
+
+    def _suits_histograms(self) -> bool:
+        source, rules = self._source, self.rulebook.rules
+        if isinstance(source.X, SparseRows) or not source.criterion.buckets or rules.random_splits:
+            return False
+        if self._budget is not None:
+            return True
+        if 2 * source.count_cells(self.n_rows) < _BATCH_CELLS:
+            return False
+        if len(rules.n_levels) > _FEWEST_DRAWN * rules.max_features:
+            return False
+        # Unless its children can be large too, the root does not repay the binning.
+        n_buckets = int(np.where(rules.n_levels, rules.n_levels, MOST_BINS).sum(dtype=np.int64))
+        return self.n_rows >= 3 * _least_large_rows(rules, n_buckets)[-1]
+
+    def open_store(self, team: Team) -> tuple[LocalRows, Budget] | None:
+        if not self._suits_histograms():
+            return None
+        source, rules = self._source, self.rulebook.rules
+        binned = self._features.binned(rules, self._rows, team)
+        self._store = LocalRows(self.rulebook, binned, source.targets, self._rows, team)
+        least_rows = np.array(_least_large_rows(rules, len(binned.bins.lows)), np.int64)
+        budget = Budget(least_rows, batch_cells=_BATCH_CELLS)
+        if self.n_rows <= source.listed_rows()[1]:  # even the root may be handed over
+            budget = budget._replace(presorted_cells=binned.codes.size)
+        return self._store, self._budget or budget
+
+    def presort(
+        self, nodes: np.ndarray, path_gains: np.ndarray, team: Team, progress: Progress
+    ) -> dict[int, Subtree]:
+        source, rows = self._source, [self._rows]
+        if self._store is not None:
+            rows = list(map(self._store.rows_of, nodes["number"].tolist()))
+        self._store = None  # and with it the codes, unless they are reused
+        if source.X.shape[0] > source.listed_rows()[1]:
+            self._features.refuse_infinity()
+        ranks = self._features.ranks(source, len(rows[-1]), team)
+        return Schedule(source, Roots(nodes, rows, path_gains), team, progress).run(ranks)

@@ -1,0 +1,87 @@
+"""What flatcart asks of Numba's private parts. After an upgrade of Numba, read these first."""
+
+import ast
+from pathlib import Path
+
+import numba
+import pytest
+from numba import types
+
+from flatcart._engine.jit import internals
+
+ENGINE = Path(internals.__file__).parents[1]
+PUBLIC = {"numba", "numba.extending"}
+PUBLIC_NAMES = {"extending", "from_dtype", "get_num_threads", "prange", "threading_layer", "types"}
+
+
+def private_names(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [alias.name for alias in node.names]
+            for module in names if isinstance(node, ast.Import) else [node.module]:
+                if module.startswith(("numba", "llvmlite")) and module not in PUBLIC:
+                    yield module
+            if getattr(node, "module", None) == "numba":
+                yield from set(names) - PUBLIC_NAMES
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            is_private = node.value.id == "numba" and node.attr not in PUBLIC_NAMES
+            if is_private or node.value.id in ("context", "unboxing"):
+                yield ast.unparse(node)
+
+
+def test_only_one_file_uses_private_names():
+    users = {path.name for path in ENGINE.parent.rglob("*.py") if any(private_names(path))}
+    assert users == {"internals.py"}
+
+
+class Memory:
+    payload = None
+
+    def load(self):
+        return self.payload
+
+    def save(self, payload):
+        self.payload = payload
+
+
+def plus_one(number):
+    return number + 1
+
+
+def plus_two(number):
+    return number + 2
+
+
+SIGNATURE = types.int64(types.int64)
+
+
+@pytest.mark.parametrize("from_python", [True, False])
+def test_machine_code_is_saved_loaded_and_called_by_address(from_python):
+    memory = Memory()
+    internals.MachineCode(plus_one, SIGNATURE, memory, from_python, threaded=False)
+    loaded = internals.MachineCode(plus_two, SIGNATURE, memory, from_python, threaded=False)
+
+    class Pointer:
+        _numba_type_ = internals.declare_call_by_address(lambda number: None, SIGNATURE)
+
+    call = Pointer()
+    assert numba.njit(lambda address: call(address, 1))(loaded.address) == 2
+    assert not from_python or loaded.entry_point(1) == 2
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_function_is_linked_into_its_caller(inline):
+    class Linked:
+        with internals.compiler_lock:
+            _numba_type_ = internals.compile_for_linking(lambda a: 3 * a, SIGNATURE, inline)
+
+    triple = Linked()
+    assert numba.njit(lambda: triple(a=5))() == 15
+
+
+def test_what_is_read_of_numbas_state():
+    assert 1 <= internals.allowed_threads() <= numba.config.NUMBA_NUM_THREADS
+    assert [type(part) for part in internals.processor()] == [str, str, str]
+    assert "numba" in internals.personal_cache_folder()
+    with internals.compiler_lock, internals.compiler_lock:  # fork hooks take it while it is held
+        assert internals.compiler_lock.is_locked()
