@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from flatcart._engine import LEAF, TreeArrays
-from flatcart._inputs.columns import plain_labels
-from flatcart._inputs.features import count_levels
+from flatcart._inputs.values import plain_labels
 from flatcart._model.fitted import Fitted, fitted_of, restore
 from flatcart._model.float32 import check_float32, is_short, last_float64_left_of
 from flatcart._model.tree import Tree
@@ -56,7 +55,6 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     model = next(kind for kind in _KINDS if isinstance(tree, getattr(trees, kind.__name__)))()
     _copy_parameters(tree, model)
     schema = _read_schema(tree)
-    # Declared levels are matched by label alone, as the original matches them.
     model.categorical_features = sorted(schema.encoded) or None
     classes = None
     if isinstance(model, DecisionTreeClassifier):
@@ -92,9 +90,9 @@ def to_sklearn(
     Raises
     ------
     ValueError
-        For a column that float32 is too coarse for, a date or duration column, a categorical one
-        of over 256 levels, any categorical one before scikit-learn 1.10, or a categorical split
-        without `categorical_splits`.
+        For a column that float32 is too coarse for, a date, duration or ordered column, a
+        categorical one of over 256 levels, any categorical one before scikit-learn 1.10, or a
+        categorical split without `categorical_splits`.
     """
     if not isinstance(model, BaseDecisionTree):
         raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
@@ -136,8 +134,8 @@ def to_sklearn(
     arguments = [schema.n_features, np.array(tree.n_classes, np.intp), tree.n_outputs]
     if knows_categories:
         _write_level_sets(nodes, tree, _write_encoder(result, model))
-        n_levels = count_levels(schema)
-        arguments.append(np.where(n_levels > 0, n_levels, -1).astype(np.intp))
+        counts = [len(schema.column(feature).code_of) for feature in range(schema.n_features)]
+        arguments.append(np.array([count or -1 for count in counts], np.intp))
     result.tree_ = trees._tree.Tree(*arguments)
     state = {"max_depth": tree.max_depth, "node_count": tree.node_count}
     result.tree_.__setstate__({**state, "nodes": nodes, "values": np.array(tree.value)})
@@ -188,7 +186,7 @@ def _read_schema(estimator: Any) -> Schema:
                 "and flatcart takes both for missing. Fit it with NaN in place of None."
             )
         if levels:
-            schema.encoded[feature] = Column("category", levels)
+            schema.encoded[feature] = Column("category", levels, matching="label")  # as it does
     return schema
 
 
@@ -201,7 +199,7 @@ def _read_arrays(tree: Any, schema: Schema) -> TreeArrays:
     missing_left = is_split & (nodes["missing_go_to_left"] != 0)
     threshold = np.where(is_split, last_float64_left_of(nodes["threshold"]), nodes["threshold"])
 
-    n_levels = count_levels(schema)
+    n_levels = schema.count_levels()
     sizes, levels = np.zeros(len(nodes) + 1, np.int64), [np.zeros(0, np.int64)]
     for node in np.flatnonzero(is_split & (n_levels[np.maximum(nodes["feature"], 0)] > 0)):
         goes_left = _levels_going_left(nodes[node], n_levels[nodes["feature"][node]])
@@ -253,12 +251,17 @@ def _check_representable(schema: Schema, knows_categories: bool) -> None:
     for feature, column in schema.encoded.items():
         if column.kind == "boolean":
             continue
+        if column.kind == "ordered":
+            raise ValueError(
+                f"scikit-learn cannot represent {schema.describe(feature)}: it has no ordered "
+                "levels. Fit again on their codes, or list the column in categorical_features."
+            )
         if column.kind != "category":
             reason = f"it takes no {column.kind}s"
         elif not knows_categories:
             reason = "it has categorical splits only from version 1.10"
-        elif len(column.levels) > _BITSET_LEVELS:
-            reason = f"it takes {_BITSET_LEVELS} levels at most, and there are {len(column.levels)}"
+        elif (count := len(column.code_of)) > _BITSET_LEVELS:
+            reason = f"it takes {_BITSET_LEVELS} levels at most, and there are {count}"
         elif len({isinstance(level, str) for level in column.levels}) > 1:
             reason = "its levels must be all text or all numbers"
         else:
@@ -270,17 +273,17 @@ def _check_representable(schema: Schema, knows_categories: bool) -> None:
 
 
 def _write_encoder(result: Any, model: BaseDecisionTree) -> dict[int, list[int]]:
-    """Fit scikit-learn's encoder to our levels. Returns our code for each of its codes."""
+    """Fit scikit-learn's encoder to each spelling. Returns our code for each of its codes."""
     mask, schema = model.is_categorical_, model.schema_
     result.is_categorical_ = mask
     result.categorical_features = None if mask is None else np.flatnonzero(mask).tolist()
     result._categorical_encoder = result._preprocessor = result._categorical_counts = None
     if mask is None:
         return {}
-    n_rows = int(count_levels(schema).max())
+    n_rows = max(len(column.code_of) for column in schema.encoded.values())
     rows: Any = np.zeros((n_rows, schema.n_features), object)
     for feature in result.categorical_features:
-        rows[:, feature] = np.resize(np.array(schema.column(feature).levels, object), n_rows)
+        rows[:, feature] = np.resize(np.array([*schema.column(feature).code_of], object), n_rows)
     if schema.names:  # the encoder warns about names that it was not fitted with
         with needs_extra("pandas"):
             import pandas as pd

@@ -1,32 +1,56 @@
 """What a model remembers of its training table, so that numbers can be read back as values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal
 
-Kind = Literal["number", "boolean", "category", "date", "datetime", "duration"]
+import numpy as np
+
+Kind = Literal["number", "boolean", "category", "ordered", "date", "datetime", "duration"]
+Matching = Literal["meaning", "spelling", "label"]
 
 
 @dataclass(frozen=True)
 class Column:
     """How one column maps to the numbers that the tree compares.
 
-    A boolean is 0 or 1. A category is its position in `levels`. Dates and datetimes are
-    microseconds since 1970-01-01 (in UTC where there is a `time_zone`), and durations are
-    microseconds. Missing values and unknown levels are NaN.
+    A boolean is 0 or 1. A level is its position in `levels`: a "category" is split by subset,
+    and an "ordered" column by threshold. Dates and datetimes are microseconds since 1970-01-01
+    (in UTC where there is a `time_zone`), and durations are microseconds. Missing values and
+    unknown levels are NaN.
+
+    Attributes
+    ----------
+    respellings : tuple of (label, int)
+        Each other spelling that training saw, and the position of its level.
+    matching : {"meaning", "spelling", "label"}
+        Which text is taken for a text level. `fit` gives "meaning". Converted models and older
+        files have "label", the very same text, or "spelling", which adds its respellings unless
+        a categorical dtype holds them.
     """
 
     kind: Kind = "number"
     levels: tuple[Any, ...] = ()
     time_zone: str | None = None
+    respellings: tuple[tuple[Any, int], ...] = ()
+    matching: Matching = "meaning"
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("category", "ordered")
 
     @cached_property
     def code_of(self) -> dict[Any, int]:
-        """The position of each level."""
-        return {level: code for code, level in enumerate(self.levels)}
+        """The position of each level, under every spelling that training saw."""
+        return {level: code for code, level in enumerate(self.levels)} | dict(self.respellings)
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """Room for what the readers of a column work out once."""
+        return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Column, (self.kind, self.levels, self.time_zone)  # without the cache
+        return Column, tuple(getattr(self, entry.name) for entry in fields(self))  # no caches
 
 
 NUMBER = Column()
@@ -45,6 +69,14 @@ class Schema:
 
     def column(self, feature: int) -> Column:
         return self.encoded.get(feature, NUMBER)
+
+    def count_levels(self) -> np.ndarray:
+        """The levels of each feature that is split by subset, and 0 for the others."""
+        n_levels = np.zeros(self.n_features, np.int64)
+        for feature, column in self.encoded.items():
+            if column.kind == "category":
+                n_levels[feature] = len(column.levels)
+        return n_levels
 
     def describe(self, feature: int) -> str:
         """The feature as a message names it."""

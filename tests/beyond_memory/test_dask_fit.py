@@ -94,6 +94,52 @@ def test_declared_categories(declared):
     check(model, map(unequal_partitions, (X, y)), (X, y))
 
 
+def in_parts(parts):
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(lambda turn: parts[turn], range(len(parts)), enforce_metadata=False)
+
+
+def test_partitions_give_the_schema_of_the_whole_table():
+    grades = pd.CategoricalDtype(["low", "fair", "good", "top"], ordered=True)
+    halves = {
+        "children": ([0, 1, 2, 2], ["0", "3+", "1", "NA"]),
+        "postcode": (["10115", "20095", "NA", "10115"], ["00990", "10115", "00990", "20095"]),
+        "town": (["OSLO", "OSLO", "Oslo", "Nice"], ["Oslo", "Oslo", "nice", "Nice"]),
+        "code": (["AP", "Bq", "AP", "Bq"], ["aP", "aP", "bq", "bq"]),
+        "charge": (["?", "", "?", None], ["1.5", "10", "9", "2"]),
+        "paid": (["2024-01-02"] * 4, ["2024-01-01T10:00", "2024-01-03", "", "2024-01-04"]),
+        "grade": (pd.Series(["low"] * 4, dtype=grades), pd.Series(["top"] * 4, dtype=grades)),
+    }
+    parts = [pd.DataFrame({name: pair[half] for name, pair in halves.items()}) for half in (0, 1)]
+    y = np.arange(8.0) ** 2
+    check(DecisionTreeRegressor(), (in_parts(parts), y), (pd.concat(parts), y))
+    parts[1]["grade"] = parts[1].grade.cat.remove_unused_categories()
+    with pytest.raises(ValueError, match="order the levels of column 'grade' differently"):
+        DecisionTreeRegressor().fit(in_parts(parts), y)
+
+
+@pytest.mark.parametrize("other", [1, 0.1])
+def test_float32_is_read_alike_in_partitions_of_any_size(other):
+    X, y = numbers(4000)
+    X = pd.DataFrame({"x": X[:, 3].astype("f4"), "other": 1.0})
+    X.loc[3000, "other"] = other
+    parts = [X[:1500], X[1500:2000], X[2000:]]
+    check(DecisionTreeRegressor(max_depth=4), (in_parts(parts), y), (X, y))
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, DecisionTreeClassifier])
+def test_rows_of_zero_weight_need_no_target(kind):
+    X, y = numbers(3000)
+    weight = (np.arange(len(y)) >= 500) * 2.0
+    y = np.where(weight > 0, np.sign(y), np.nan)
+    lazy = [unequal_chunks(part) for part in (X, y, weight)]
+    check(kind(max_depth=3), lazy, (X, y, weight))
+    model = kind(max_depth=3).fit(X, y, weight)
+    assert model.score(*lazy) == pytest.approx(model.score(X, y, weight))
+    with pytest.raises(ValueError, match="y contains NaN"):
+        kind().fit(*lazy[:2])
+
+
 @pytest.mark.parametrize(
     "hold",
     [np.asarray, list, pd.Series, lambda y: da.from_array(y, 777), unequal_chunks],
@@ -240,19 +286,15 @@ def test_bad_input_is_named_and_leaves_the_model_whole(change, message):
 
 
 def test_text_is_judged_over_all_partitions():
-    names = pd.DataFrame({"name": [f"person {i}" for i in range(300)]})
-    with pytest.raises(ValueError, match="'name' looks like names or IDs"):
-        DecisionTreeRegressor().fit(dd.from_pandas(names, 10), np.arange(300))
-    # Each partition alone would look like IDs.
-    repeated = pd.concat([names] * 4, ignore_index=True)
-    y = np.arange(1200) % 300
-    check(DecisionTreeRegressor(max_depth=3), (dd.from_pandas(repeated, 4), y), (repeated, y))
+    prices = pd.DataFrame({"a": [f"${k}" for k in range(40)], "b": [f"{k}%" for k in range(40)]})
+    with pytest.raises(ValueError, match=r"'a' holds numbers kept as text.*\ncolumn 'b' holds"):
+        DecisionTreeRegressor().fit(dd.from_pandas(prices, 10), np.arange(40))
 
 
-def test_a_column_that_changes_its_kind_is_refused():
-    parts = [np.array([[1.5], [2.5]], object), np.array([["a"], ["b"]], object)]
+def test_a_column_that_mixes_kinds_across_partitions_is_refused():
+    parts = [np.array([[1.5], [2.5]], object), np.array([["2024-01-01"], [None]], object)]
     X = da.concatenate([da.from_array(part, -1) for part in parts])
-    with pytest.raises(ValueError, match="column 0 holds text values in some partitions"):
+    with pytest.raises(ValueError, match=r"column 0 mixes dates.* and numbers"):
         DecisionTreeRegressor().fit(X, np.arange(4))
 
 

@@ -184,6 +184,14 @@ def test_export_of_categorical_splits():
     assert_array_equal(exported.predict(codes), model.predict(codes))
 
 
+@needs_categories
+def test_export_matches_every_spelling_of_training():
+    frame = pd.DataFrame({"town": ["Oslo", "OSLO", " Oslo", "Nice", "nice", "Cork", None]})
+    model = DecisionTreeRegressor().fit(frame, [1, 1, 1, 2, 2, 3, 4])
+    exported = to_sklearn(model, categorical_splits=True)
+    assert exported.predict(frame).tolist() == [1, 1, 1, 2, 2, 3, 4]
+
+
 @pytest.mark.skipif(HAS_CATEGORIES, reason="needs scikit-learn before 1.10")
 def test_export_of_categories_needs_a_newer_scikit_learn():
     with pytest.raises(ValueError, match=r"'letter'.*1\.10"):
@@ -191,7 +199,9 @@ def test_export_of_categories_needs_a_newer_scikit_learn():
 
 
 @pytest.mark.parametrize(
-    "column", [pd.date_range("2024", periods=300), pd.Categorical(range(300))], ids=str
+    "column",
+    [pd.date_range("2024", periods=300), pd.Categorical(range(300)), pd.cut(range(300), 3)],
+    ids=["dates", "many levels", "ordered levels"],
 )
 def test_export_refuses_by_name(column):
     model = DecisionTreeRegressor().fit(pd.DataFrame({"odd": column}), np.arange(300))

@@ -99,6 +99,19 @@ def _odd_levels() -> tuple[Any, pd.DataFrame, Any]:
     return DecisionTreeClassifier(), X, random.random(150) < 0.5
 
 
+def _ordered_and_respelled() -> tuple[Any, pd.DataFrame, Any]:
+    random = np.random.default_rng(6)
+    grades = ["top", "unused", *AWKWARD, "spare", "low"]
+    X = pd.DataFrame(
+        {
+            "grade": pd.Categorical(random.choice(["top", *AWKWARD, None], 300), grades, True),
+            "stars": pd.Categorical(random.choice([5, 1, 3], 300), [5, 4, 3, 2, 1], True),
+            "town": random.choice(["Oslo", "OSLO", " Oslo ", "Lima", "lima", "Kyiv"], 300),
+        }
+    )
+    return DecisionTreeClassifier(), X, random.choice(["yes", "no"], 300)
+
+
 _RECIPES = {
     "classes": lambda: _mixed("classes"),
     "values": lambda: _mixed("values"),
@@ -107,6 +120,7 @@ _RECIPES = {
     "awkward": _awkward,
     "extremes": _extremes,
     "odd levels": _odd_levels,
+    "ordered and respelled": _ordered_and_respelled,
     "one leaf": lambda: _one_column(DecisionTreeClassifier(), [1.0, 2.0], ["only", "only"]),
     "is missing": lambda: _one_column(
         DecisionTreeClassifier(), [1, np.nan, 2, np.nan, 3], [0, 1, 0, 1, 0]
@@ -142,6 +156,8 @@ def _probes(model: Any, X: pd.DataFrame) -> list[pd.DataFrame]:
                 times = pd.to_timedelta(np.floor(cuts).astype(np.int64) + step, unit="us")
                 times = times if kind == "duration" else origin + times
                 values.append(times.tz_convert("Europe/Oslo") if name == "paid" else times)
+        elif kind == "ordered":
+            values = list(model.schema_.column(feature).levels)
         elif name in ("town", "shop", "leaf"):
             values = ["never seen"]
         elif name == "floor":

@@ -51,6 +51,21 @@ def test_inputs_made_as_the_manual_says():
     assert np.array_equal(run(model, feed)["prediction"], model.predict(rows))
 
 
+def test_ordered_levels_and_every_spelling_are_fed_as_they_are():
+    model, _, rows = case("ordered and respelled")
+    feed = {name: rows[name].astype(object).fillna("").to_numpy() for name in ("grade", "town")}
+    feed["stars"] = rows.stars.to_numpy(float)
+    assert np.array_equal(run(model, feed)["leaf"], model.apply(rows))
+
+
+def test_numbers_and_dates_that_were_text_are_fed_as_numbers():
+    X = pd.DataFrame({"price": ["1.5", "?", "9"], "day": ["2024-01-01", "2024-03-01", ""]})
+    model = DecisionTreeRegressor().fit(X, [0, 1, 2])
+    assert run(model, onnx_inputs(model, X))["prediction"].tolist() == [0, 1, 2]
+    with pytest.raises(Exception, match="Unexpected input data type"):
+        run(model, {name: X[name].to_numpy(object) for name in X})
+
+
 def test_single_precision_and_sparse_input():
     random = np.random.default_rng(0)
     X = (random.normal(size=(300, 4)) * (random.random((300, 4)) < 0.6)).astype(np.float32)

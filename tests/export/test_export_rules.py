@@ -21,9 +21,10 @@ from flatcart import (
 
 def holds(condition, value, model):
     if condition.levels is not None:
-        if value not in model.schema_.column(condition.variable.feature).levels:
+        column = model.schema_.column(condition.variable.feature)
+        if value not in column.code_of:
             return condition.missing
-        return (value in condition.levels) != condition.negated
+        return (column.levels[column.code_of[value]] in condition.levels) != condition.negated
     if value is None:
         return condition.missing
     number = as_number(value)

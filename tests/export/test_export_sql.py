@@ -193,6 +193,30 @@ def test_unseen_text_is_missing_beside_levels_that_look_typed(database):
     assert database.run(model) == [0, 1, 2, 2, 2]
 
 
+@pytest.mark.parametrize(
+    ("cells", "read_by"),
+    [
+        (["10", " 9.5", "-1e3", None], "sqlite duckdb postgres"),
+        (["10", "9.5", "?"], ""),
+        (["10", "9.5", " "], ""),
+        (["true", "False", None], ""),
+        (["2024-01-02", "2023-12-31", None], "sqlite"),
+        (["2024-01-02", "2023-12-31", "NA"], ""),
+        (["2024-01-02T10:00+05:30", "2024-01-02T05:00Z", "2024-01-02T05:00:00.5Z"], "sqlite"),
+    ],
+    ids=str,
+)
+def test_numbers_and_dates_left_as_text_agree_or_fail(database, cells, read_by):
+    X = pd.DataFrame({"odd": cells})
+    model = DecisionTreeRegressor().fit(X, np.arange(len(X)))
+    database.load(X)
+    if database.dialect in read_by:
+        assert database.run(model) == list(range(len(X)))
+    else:
+        with pytest.raises(ERRORS):
+            database.run(model)
+
+
 def test_duckdb_reads_the_training_csv(tmp_path):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"paid": random.choice(["yes", "no"], 200), "age": random.integers(0, 9, 200)})

@@ -1,17 +1,22 @@
+import dataclasses
 import datetime as dt
 import decimal
 import io
 import pickle
+import tracemalloc
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
+from flatcart._inputs import frames
 from flatcart._inputs.features import encode_features, read_features
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -62,6 +67,12 @@ containers = pytest.mark.parametrize("make", CONTAINERS.values(), ids=CONTAINERS
 libraries = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 
 
+def assert_every_container_encodes_to(matrix, schema):
+    named = dataclasses.replace(schema, names=tuple(CELLS))
+    for make in CONTAINERS.values():
+        assert_array_equal(encode_features(make(CELLS), named), matrix)
+
+
 @containers
 def test_every_container_reads_alike(make):
     matrix, schema = read_features(make(CELLS), "from_dtype")
@@ -69,8 +80,7 @@ def test_every_container_reads_alike(make):
     assert [schema.column(feature).kind for feature in range(8)] == KINDS
     assert schema.column(3).levels == ("a", "b", "c")
     assert (schema.column(5).time_zone, schema.column(6).time_zone) == (None, "UTC")
-    for other in CONTAINERS.values():
-        assert_array_equal(encode_features(other(CELLS), schema), MATRIX)
+    assert_every_container_encodes_to(MATRIX, schema)
 
 
 @containers
@@ -78,8 +88,7 @@ def test_any_column_can_be_declared_categorical(make):
     matrix, schema = read_features(make(CELLS), [True] * 10)
     ranks = pd.DataFrame(MATRIX).rank(method="dense").to_numpy() - 1
     assert_array_equal(matrix, ranks)
-    for other in CONTAINERS.values():
-        assert_array_equal(encode_features(other(CELLS), schema), ranks)
+    assert_every_container_encodes_to(ranks, schema)
 
 
 def test_one_record():
@@ -98,11 +107,20 @@ LETTERS = ["b", None, "a", "b"]
 @pytest.mark.parametrize(
     "frame",
     [
-        pd.DataFrame({"c": pd.Categorical(LETTERS, ["z", "b", "a"], ordered=True)}),
+        pd.DataFrame({"c": pd.Categorical(LETTERS, ["z", "b", "a"])}),
         pd.DataFrame({"c": pd.array(LETTERS, "string[python]")}),
         pl.DataFrame({"c": LETTERS}, schema={"c": pl.Categorical}),
         pl.DataFrame({"c": LETTERS}, schema={"c": pl.Enum(["z", "b", "a"])}),
         pa.table({"c": pa.array(LETTERS, pa.string_view())}),
+        pa.table({"c": pc.run_end_encode(pa.array(LETTERS))}),
+        *(
+            pd.DataFrame({"c": pd.arrays.ArrowExtensionArray(array)})
+            for array in (
+                pa.array(LETTERS).dictionary_encode(null_encoding="encode"),
+                pa.array(LETTERS, pa.string_view()),
+                pc.run_end_encode(pa.array(LETTERS)),
+            )
+        ),
         pa.table({"c": pa.array(LETTERS).dictionary_encode(null_encoding="encode")}),
         pa.table(
             {
@@ -110,6 +128,10 @@ LETTERS = ["b", None, "a", "b"]
                     [pa.array(part).dictionary_encode() for part in (LETTERS[:2], LETTERS[2:])]
                 )
             }
+        ),
+        pa.concat_tables(
+            pa.table({"c": pa.array(part).dictionary_encode(null_encoding="encode")})
+            for part in (LETTERS[:2], LETTERS[2:])
         ),
         pa.table({"c": pa.array(LETTERS).dictionary_encode()}).to_pandas(
             types_mapper=pd.ArrowDtype
@@ -158,9 +180,9 @@ def test_declared_numbers_are_matched_by_label(declared):
     assert model.predict(np.array([[0, 20.0], [0, 30.0], [0, 21.0]])).tolist() == [5, 1, 1]
 
 
-def test_undeclared_categories_are_numbers_or_an_error():
+def test_where_categories_are_forbidden_they_are_numbers_or_an_error():
     frame = pd.DataFrame({"k": pd.Categorical([30, 10, None]), "t": list("abc")})
-    assert_array_equal(read_features(frame, ["t"])[0][:, 0], [30, 10, NAN])
+    assert_array_equal(read_features(frame[["k"]], None)[0][:, 0], [30, 10, NAN])
     with pytest.raises(ValueError, match="'t' holds text"):
         read_features(frame, None)
 
@@ -190,7 +212,8 @@ def test_gaps_in_any_numeric_dtype(dtype):
 
 
 @pytest.mark.parametrize(
-    ("last", "dtype"), [(0.5, "float32"), (0.1, "float64"), (2**24 + 1, "float64"), (1e300, float)]
+    ("last", "dtype"),
+    [(2**24, "f4"), (float(np.float32(0.1)), "f8"), (2**24 + 1, "f8"), (1e300, "f8")],
 )
 def test_float32_is_used_only_where_it_loses_nothing(last, dtype):
     frame = pd.DataFrame({"x": [*range(5000), last], "c": "a"})
@@ -211,9 +234,77 @@ def test_columns_are_matched_by_name(make, other):
     with pytest.raises(ValueError, match=r"lacks.*'unused'"):
         model.predict(make({"x": x}))
     with pytest.raises(ValueError, match="'x' holds text"):
-        model.predict(make({"x": ["1", "2", "3"], "unused": other}))
-    with pytest.raises(ValueError, match="'unused' holds"):
-        model.predict(make({"x": x, "unused": ["5"] * 3 if other[0] == 5 else x}))
+        model.predict(make({"x": ["1", "two", "3"], "unused": other}))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("other", [0.0, "u", False])
+def test_predict_reads_only_the_columns_that_the_tree_uses(make, other, monkeypatch):
+    x = np.arange(20_000.0)
+    cells = {"before": [other] * len(x), "x": x, "after": [other] * len(x)}
+    frame = make(cells)
+    if make is pd.DataFrame:  # each column apart, as `read_csv` leaves them
+        frame = frame[["before"]].assign(x=x, after=other)
+    model = DecisionTreeClassifier().fit(frame, x > 99)
+    read, column_cells = [], frames.column_cells
+    monkeypatch.setattr(frames, "column_cells", lambda *a: read.append(a[-1]) or column_cells(*a))
+    assert_array_equal(model.predict(frame), x > 99)
+    assert read == ["x"]
+
+
+def test_a_frame_that_is_one_array_is_read_in_place():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30_000, 3), "f4"), columns=list("abc"))
+    matrix, schema = read_features(frame, "from_dtype")
+    assert np.shares_memory(matrix, frame.to_numpy())
+    assert np.shares_memory(encode_features(frame, schema), matrix)
+
+
+@pytest.mark.parametrize("n_rows", [3, 3000])
+@pytest.mark.parametrize("other", [0.1, 7])
+@pytest.mark.parametrize("declared", [[], ["x"]])
+def test_a_float32_is_the_number_that_it_prints_as(n_rows, other, declared):
+    exact = pd.DataFrame({"x": np.resize([0.1, 0.15, 0.2], n_rows), "other": other})
+    model = DecisionTreeRegressor(categorical_features=declared).fit(exact[::2], exact.x[::2])
+    if not declared:
+        model.fit(exact[exact.x != 0.15], exact.x[exact.x != 0.15])  # 0.15 is on the threshold
+    narrow = exact.astype({"x": "f4"})
+    rows = [[x, other] for x in narrow.x.to_numpy()]
+    forms = [narrow, pl.from_pandas(narrow), pa.table(narrow), rows, np.array(rows, object)]
+    forms += [narrow.astype({"x": "Float32"}), narrow.astype({"x": "category"})]
+    forms += [[{"x": x, "other": other} for x, _ in rows]]
+    forms += [narrow.astype({"x": pd.SparseDtype("f4", 0), "other": pd.SparseDtype("f8", 0)})]
+    for form in forms + [sparse.csr_array(exact.to_numpy("f4"))] * (not declared):
+        assert_array_equal(model.apply(form), model.apply(exact))
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pd.DataFrame])
+def test_a_decimal_is_the_number_that_it_prints_as(make):
+    prices = [decimal.Decimal(cents).scaleb(-2) for cents in range(1000)]
+    assert_array_equal(read_features(make({"x": prices}), None)[0][:, 0], np.arange(1000) / 100)
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame, CONTAINERS["pandas on arrow"], dict])
+def test_long_ids_beside_a_gap_stay_apart(make):
+    _, schema = read_features(make({"id": [2**60, None, 2**60 + 1]}), ["id"])
+    assert schema.column(0).levels == (2**60, 2**60 + 1)
+
+
+def test_a_frame_of_sparse_columns_is_read_as_sparse():
+    rng = np.random.default_rng(0)
+    shape, n_cells = (100_000, 500), 50_000
+    where = [rng.integers(0, size, n_cells) for size in shape]
+    matrix = sparse.coo_array((rng.random(n_cells), where), shape).tocsr()
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix).astype(pd.SparseDtype(float, 0))
+    frame = frame.add_prefix("word ").assign(length=rng.integers(0, 9, shape[0]))
+    matrix = sparse.hstack([matrix, frame[["length"]].to_numpy()], "csr")
+    y = matrix[:, [0, 1, 2, 500]].sum(axis=1)
+    expected = DecisionTreeRegressor(max_depth=6).fit(matrix, y).predict(matrix)
+    tracemalloc.start()
+    predicted = DecisionTreeRegressor(max_depth=6).fit(frame, y).predict(frame.iloc[:, ::-1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(predicted, expected)
+    assert peak < shape[0] * shape[1]
 
 
 @libraries
@@ -237,10 +328,13 @@ def test_a_long_frame_predicts_as_its_matrix_does(make):
         (nw.from_native(pl.LazyFrame({"a": [1]})), TypeError, "collected"),
         ({"a": np.array(1.0)}, TypeError, "'a'"),
         ("table.csv", TypeError, "not str"),
-        (pd.DataFrame({"a": [dt.time(9)]}), TypeError, "'a' holds values of type time"),
+        (pa.table({"a": [["x"]]}), TypeError, "'a' holds a"),
+        (pa.table({"a": [{"b": 1}]}), TypeError, "'a' holds a dict"),
+        (np.zeros(1, [("a", [("b", "f8")])]), TypeError, "'a' cannot be read"),
+        ({"a": [10**400]}, ValueError, "'a' holds a number that is too large"),
         (pd.DataFrame({"a": [[1]]}), TypeError, "'a' holds a list"),
         (pl.DataFrame({"a": [[1]]}), TypeError, "'a'"),
-        (pd.DataFrame({"a": [1j]}), ValueError, "Complex.*'a'"),
+        (pd.DataFrame({"a": [1j]}), ValueError, "'a'.*Complex"),
         (pd.DataFrame({"a": [1, dt.date(2024, 1, 1)]}), ValueError, "'a' mixes"),
         (pd.DataFrame({"a": [1.0], "b": [np.inf]}), ValueError, "infinity in column 'b'"),
         ({"a": [1], "b": [1, 2]}, ValueError, "differ in length"),
@@ -260,15 +354,17 @@ def test_csv_with_gaps_and_empty_columns(read):
 
 
 @libraries
-def test_a_text_column_that_was_empty_in_training_may_fill_later(make):
-    frame = make({"x": [1, 2, 1], "note": [None, None, "rare"]})
-    assert DecisionTreeRegressor().fit(frame[:2], [1, 2]).predict(frame).tolist() == [1, 2, 1]
+@pytest.mark.parametrize("gap", [None, NAN, "NA"])
+def test_a_column_that_was_empty_in_training_may_fill_later(make, gap):
+    model = DecisionTreeRegressor().fit(make({"x": [1, 2], "note": [gap, gap]}), [1, 2])
+    assert model.predict(make({"x": [2, 1], "note": [None, "rare"]})).tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(
     ("columns", "names"),
     [
-        ([7, 3], None),
+        ([0, 1], None),
+        ([7, 3], ("7", "3")),
         ([7, "b"], ("7", "b")),
         (pd.MultiIndex.from_product([["a"], ["x", "y"]]), ...),
     ],
@@ -289,20 +385,18 @@ def test_a_rare_level_in_a_long_column(make):
 
 @pytest.mark.parametrize(
     "levels",
-    [pd.interval_range(0, 4), pd.period_range("2024", periods=4), list(map(dt.time, range(4)))],
+    [
+        pd.interval_range(0, 4),
+        pd.period_range("2024", periods=4, freq="Q"),
+        list(map(dt.time, range(4))),
+    ],
     ids=["interval", "period", "time"],
 )
 def test_levels_that_are_objects_match_outside_their_dtype(levels):
     frame, y = pd.DataFrame({"c": pd.Categorical([*levels, None])}), [0, 1, 2, 3, 4]
     for model in (
         DecisionTreeRegressor().fit(frame, y),
-        DecisionTreeRegressor(categorical_features=["c"]).fit(frame.astype(object), y),
+        DecisionTreeRegressor().fit(frame.astype(object), y),
     ):
         assert_array_equal(model.predict(frame.to_dict("records")), y)
         assert model.predict({"c": levels[2]}) == 2
-
-
-def test_rows_taken_from_a_frame_are_matched_by_name():
-    frame = pd.DataFrame({"a": [0.0, 1.0], "b": [1.0, 0.0]})
-    model = DecisionTreeRegressor().fit(frame, [0, 1])
-    assert_array_equal(model.predict([row for _, row in frame[["b", "a"]].iterrows()]), [0, 1])

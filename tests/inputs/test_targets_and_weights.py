@@ -1,5 +1,7 @@
 import datetime as dt
 import enum
+import string
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -118,7 +120,7 @@ def test_bad_targets(kind, y, message):
 def test_targets_of_the_wrong_task():
     with pytest.raises(ValueError, match="continuous"):
         DecisionTreeClassifier().fit(X, [0.5, 1, 2, 3])
-    with pytest.raises(ValueError, match="needs numbers in y"):
+    with pytest.raises(ValueError, match=r"regressor's y holds text.*needs numbers"):
         DecisionTreeRegressor().fit(X, list("abab"))
     for y, weight in (([-1, 2, 3, 4], None), ([0, 0, 0, 0], None), ([0, 0, 0, 4], [1, 1, 1, 0])):
         with pytest.raises(ValueError, match="Poisson"):
@@ -141,7 +143,7 @@ def test_a_partition_is_coded_among_known_classes():
         ([1, 1, 1, np.inf], "infinite in row 3"),
         ([0, 0, 0, 0], "zero for all rows"),
         ([1, 1], "shape"),
-        (list("1111"), "numbers"),
+        (list("111x"), "numbers"),
     ],
 )
 def test_bad_weights(weight, message):
@@ -174,3 +176,44 @@ def test_objects_are_grouped_by_value_whether_or_not_they_are_shared(n_rare):
     codes, distinct = factorize(shared)
     assert sorted(distinct) == sorted(set(shared))
     assert_array_equal(distinct[codes], shared)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"),
+    [
+        (DecisionTreeRegressor, [1, np.nan, 5, 5]),
+        (DecisionTreeRegressor, [1, np.inf, 5, 5]),
+        (DecisionTreeClassifier, [1, np.nan, 5, 5]),
+        (DecisionTreeClassifier, ["a", None, "b", "b"]),
+        (DecisionTreeClassifier, pl.Series(["a", None, "b", "b"])),
+    ],
+)
+def test_a_row_of_zero_weight_needs_no_target(kind, y):
+    kept, weight = [0, 2, 3], [1, 0, 1, 2]
+    params = {"class_weight": "balanced"} if kind is DecisionTreeClassifier else {}
+    model = kind(**params).fit(X, y, weight)
+    without = kind(**params).fit(X[kept], [y[row] for row in kept], [1, 1, 2])
+    for ours, theirs in zip(model.tree_.arrays, without.tree_.arrays, strict=True):
+        assert_array_equal(ours, theirs)
+    assert model.score(X, y, weight) == 1
+    with pytest.raises(ValueError, match="first in row 1"):
+        kind().fit(X, y, [0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("other", ["ckd\t", "CKD", "ckd."])
+def test_two_spellings_of_a_label_stay_apart_with_a_warning(other):
+    with pytest.warns(UserWarning) as caught:
+        model = DecisionTreeClassifier().fit(X, ["ckd", other, "well", "well"])
+    assert repr("ckd") in str(caught[0].message) and repr(other) in str(caught[0].message)
+    assert len(model.classes_) == 3
+
+
+def test_score_warns_of_labels_that_respell_the_classes():
+    model = DecisionTreeClassifier().fit(X, ["<=50K", "<=50K", ">50K", ">50K"])
+    with pytest.warns(UserWarning, match=r"'<=50K' and '<=50K\.'"):
+        assert model.score(X, ["<=50K.", "<=50K.", ">50K.", ">50K."]) == 0
+
+
+def test_letters_of_both_cases_are_classes_without_a_warning():
+    with warnings.catch_warnings(action="error"):
+        DecisionTreeClassifier().fit(np.arange(52)[:, None], list(string.ascii_letters))

@@ -76,6 +76,17 @@ def test_each_point_lies_in_the_region_of_its_prediction(columns):
     assert tick_texts(ax.xaxis)[-1] == "missing"
 
 
+def test_ordered_levels_lie_along_their_axis_in_order():
+    grade = pd.Categorical(["low", "fair", "top"], ["low", "fair", "good", "top"], ordered=True)
+    X = pd.DataFrame({"grade": grade, "x": 0})
+    model = DecisionTreeClassifier().fit(X, [0, 0, 1])
+    ax = plot_decision_boundary(model, X)
+    assert tick_texts(ax.xaxis) == ["low", "fair", "good", "top"]
+    assert [path.vertices[2, 0] for path in ax.collections[0].get_paths()] == [2.5, 3.5]
+    flatcart.plot_tree(model, ax=(ax := plt.subplots()[1]))
+    assert {"≤ good", "> good"} <= {text.get_text() for text in ax.texts}
+
+
 def test_regions_and_points_share_their_classs_colour():
     X = pd.DataFrame({AWKWARD[4]: [0, 1], AWKWARD[6]: [0, 1]})
     model = DecisionTreeClassifier().fit(X, AWKWARD[3:5])

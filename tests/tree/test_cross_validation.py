@@ -204,3 +204,15 @@ def test_it_has_every_parameter_of_the_plain_estimator_but_alpha(searching):
 @parametrize_with_checks([DecisionTreeClassifierCV(), DecisionTreeRegressorCV()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("criterion", ["poisson", "gamma"])
+def test_rows_of_zero_weight_need_no_target(criterion):
+    rng = np.random.default_rng(0)
+    X, exposure = rng.random((300, 2)), rng.integers(0, 3, 300)
+    rate = np.where(exposure > 0, 1 + rng.poisson(1 + 4 * X[:, 0]), np.nan)
+    gapped, filled = (
+        DecisionTreeRegressorCV(criterion=criterion).fit(X, y, exposure)
+        for y in (rate, np.nan_to_num(rate, nan=7))
+    )
+    assert gapped.get_n_leaves() > 1 and (gapped.predict(X) == filled.predict(X)).all()

@@ -1,6 +1,11 @@
 """From what users pass to what the engine takes: checked plain arrays, `Settings` and a `Schema`.
 
-`features` is the way in for X. It hands numeric arrays and sparse matrices to `matrices`, and
-everything else to `tables`, which presents any container as `sources`: columns that can be read
-as numbers or as labels. `columns` decides what each one is, and encodes it.
+One rule holds for X. `fit` decides each column's kind once; after that, values that plainly mean
+the same are the same, whatever carries them. `features` takes X through these steps:
+
+    tables, frames   any container -> named columns of `Cells`
+    cells, values    `Cells` -> numbers, or distinct labels
+    columns, levels  those -> the schema's `Column` in fit, and -> the tree's numbers ever after
+
+Arrays of numbers and sparse matrices skip the steps, and are only checked, by `matrices`.
 """

@@ -1,215 +1,109 @@
 """Decide what a column is from the training data, and turn it into numbers ever after."""
 
-import datetime as dt
-from collections.abc import Mapping
-from contextlib import suppress
-from decimal import Decimal
-from itertools import repeat
-from typing import Any, NamedTuple, cast
+import re
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.factorize import is_missing, sort_labels, translate
-from flatcart._inputs.limits import check_limit
-from flatcart._inputs.sources import Source, array_source
-from flatcart._inputs.text import check_text, check_unseen_text
-from flatcart.schema import NUMBER, Column, Kind
+from flatcart._inputs.cells import Cells, Numbers
+from flatcart._inputs.levels import category_column, level_codes
+from flatcart._inputs.limits import LIMITS
+from flatcart._inputs.values import ColumnError, as_text, family, is_code, parse, plain
+from flatcart.schema import NUMBER, Column
 
-LABELLED = ("text", "category")
-_FAMILY = {
-    "number": "numbers",
-    "boolean": "numbers",
-    "date": "dates",
-    "datetime": "dates",
-    "duration": "durations",
-    "text": "text",
-    "object": "objects",
-}
+# Numbers and dates in forms that only their author can read for sure, such as 1,095 or 01/02/24.
+_NUMBER = r"(about |[~<>] ?)?[-+\u2212(]?[$€£¥]?\s?[-+]?(\d[\d,.'\s]*|[.,]\d+)(e[-+]?\d+)?"
+_NUMBER += r"\s?[%$€£¥)]?-?( [a-zµ°][a-z/²³]{0,5})?"  # a unit
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = rf"""([a-z]{{3,9}},?\ )?(
+    [12]\d{{3}}([-/.年]\d\d?[-/.月]\d\d?日? | [-/](0[1-9]|1[0-2]) | [-\ ]{_MONTH})
+    | [0-3]?\d([-/][0-3]?\d[-/]([12]\d)?\d\d | \.\ ?[01]?\d\.\ ?[12]\d{{3}})
+    | [0-3]\d\.[01]\d\.\d\d | \d\d?(st|nd|rd|th)?\.?[-/\ ]?{_MONTH}[-/,\ ]*\d{{2,4}}
+    | {_MONTH}[-\ ](\d\d?(st|nd|rd|th)?,?\ )?\d{{4}}
+)([T\ ,]+\d\d?[:.]\d\d.*)?"""
+# Each with the most distinct values that are taken for levels all the same.
+_LOOKALIKES = (("dates", f"(?ix){_DATE}", 0), ("numbers", f"(?i){_NUMBER}", 20))
+_SAMPLE, _LONGEST = 200, 64  # these bound the time that many or long texts cost
 
 
-class Encoded(NamedTuple):
-    """A column's numbers: `table[values]`, or `values` where there is no table."""
+class Survey(NamedTuple):
+    """What the training rows, or some partitions of them, hold in one column."""
 
-    values: np.ndarray
-    table: np.ndarray | None = None
+    examples: dict[tuple[str, str | None], Any]  # as in `Reading`; empty where `declared`
+    declared: bool  # categorical, by its dtype or by name
+    order: tuple[Any, ...] | None
+    counts: Counter[Any] | None  # of the labels, where they are levels
 
-    def write(self, out: np.ndarray, rows: slice = slice(None)) -> None:
-        if self.table is None:
-            out[:] = self.values[rows]
-        else:
-            translate(self.values[rows], self.table.astype(out.dtype, copy=False), out)
 
-    def fits_float32(self) -> bool:
-        values = self.values if self.table is None else self.table
-        if values.dtype == np.float32 or values.dtype.itemsize <= 2 or not len(values):
-            return True
-        if values.dtype.kind != "f":
-            return int(values.min()) >= -(2**24) and int(values.max()) <= 2**24
-        with np.errstate(over="ignore"):  # the first rows usually settle it
-            return all(
-                ((part.astype(np.float32) == part) | np.isnan(part)).all()
-                for part in (values[:256], values)
+def survey_column(cells: Cells, listed: bool | None) -> Survey:
+    """`listed` is whether `categorical_features` lists the column, or None if it forbids levels."""
+    if listed or (listed is not None and cells.categorical):
+        order = tuple(map(plain, cells.order())) if cells.order and not listed else None
+        return Survey({}, True, order, None if order else cells.count_labels())
+    examples = cells.reading.examples
+    if listed is None and ("text", None) in examples:
+        raise ColumnError(
+            f"holds text, such as {examples['text', None]!r}, but categorical_features is None. "
+            "Parse it as numbers, drop it or allow categories."
+        )
+    has_levels = listed is not None and (("text", None) in examples or ("code", None) in examples)
+    return Survey(examples, False, None, cells.count_labels() if has_levels else None)
+
+
+def decide_column(survey: Survey) -> Column:
+    if (n_levels := len(survey.order or survey.counts or ())) > LIMITS["levels"]:
+        raise ColumnError(f"has {n_levels:,} levels; the limit is {LIMITS['levels']:,}.")
+    if survey.order:
+        return Column("ordered", tuple(dict.fromkeys(x for x in survey.order if x is not None)))
+    if survey.counts is not None:
+        column = category_column(survey.counts)
+        if not survey.declared:
+            _refuse_lookalikes(column.levels, survey.counts)
+        return column
+    families = sorted({family(*kind) for kind in survey.examples})
+    if len(families) > 1:
+        raise ColumnError(f"mixes {' and '.join(families)}.")
+    kinds = {"number" if kind == "code" else kind for kind, _ in survey.examples}
+    zones = {zone for _, zone in survey.examples}
+    # Of two kinds in one family, the wider comes first.
+    kind: Any = next((k for k in ("number", "datetime", *kinds) if k in kinds), "number")
+    time_zone = "UTC" if len(zones) > 1 else next(iter(zones), None)
+    return Column(kind, time_zone=time_zone)
+
+
+def _refuse_lookalikes(levels: tuple[Any, ...], counts: Counter[Any]) -> None:
+    """As levels, numbers and dates would silently lose their order."""
+    sample = [level for level in levels[:: len(levels) // _SAMPLE + 1] if parse(level) is not None]
+    for what, pattern, most_levels in _LOOKALIKES:
+        if len(levels) <= most_levels or (what == "numbers" and any(map(is_code, levels))):
+            continue
+        matches = re.compile(pattern).fullmatch
+        alike = [level for level in sample if matches(as_text(level).strip()[:_LONGEST])]
+        rows_alike, rows = (sum(counts[level] for level in part) for part in (alike, sample))
+        if alike and (len(alike) >= 0.9 * len(sample) or rows_alike >= 0.9 * rows > 0):
+            stray = next((level for level in levels if parse(level) == level), levels[0])
+            raise ColumnError(
+                f"holds {what} kept as text, and {stray!r} is no plain number or ISO 8601 date. "
+                "Parse it, drop it, or declare it categorical (by its dtype or in "
+                "categorical_features)."
             )
 
 
-def infer_column(source: Source, declared: bool | None) -> Column:
-    """`declared` is whether the user listed the column as categorical; None leaves it to dtype."""
-    if declared or (declared is None and source.kind in (*LABELLED, "empty")):
-        undeclared_text = declared is None and source.kind == "text"
-        return category_column(source.title, count_labels(source), undeclared_text)
-    if source.kind in LABELLED:
-        source = _label_source(source)
-        if source.kind == "text":
-            raise ValueError(
-                f"{source.title} holds text, but categorical_features leaves it out. "
-                "List it there, parse it as numbers or drop it."
-            )
-    if source.kind in ("number", "empty"):
-        return NUMBER
-    return Column(cast(Kind, source.kind), time_zone=source.time_zone)
+def encode_column(cells: Cells, column: Column) -> Numbers:
+    if column.has_levels:
+        return level_codes(cells, column)
+    expected = family(column.kind, column.time_zone)
+    for kind, example in cells.reading.examples.items():
+        if family(*kind) != expected:
+            raise ColumnError.mismatch(family(*kind), plain(example), expected)
+    return cells.reading.numbers
 
 
-def count_labels(source: Source) -> dict[Any, int]:
-    """The number of rows that hold each label. Counts of several partitions add up."""
-    codes, distinct = source.labels
-    tally = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(distinct) + 1)[1:]
-    counts: dict[Any, int] = {}
-    for label, count in zip(plain_labels(distinct), tally.tolist(), strict=True):
-        if count and label is not None:
-            counts[label] = counts.get(label, 0) + count
-    return counts
-
-
-def category_column(title: str, counts: Mapping[Any, int], undeclared_text: bool) -> Column:
-    """Levels are the labels in use, sorted: the tree does not depend on a dtype's list."""
-    check_limit(len(counts), "levels", title)
-    if undeclared_text:
-        counts = {label: count for label, count in counts.items() if not _is_blank(label)}
-    levels = tuple(sort_labels(counts))
-    if undeclared_text and levels:
-        check_text(title, levels, counts)
-    return Column("category", levels)
-
-
-def encode_column(source: Source, column: Column, check_spelling: bool = False) -> Encoded:
-    if column.kind == "category":
-        return _encode_category(source, column, check_spelling and source.kind == "text")
-    if source.kind in LABELLED:
-        table = _numbers(_label_source(source), column)
-        return Encoded(source.labels[0], np.append(table, np.nan))
-    return Encoded(_numbers(source, column))
-
-
-def check_column(source: Source, column: Column) -> None:
-    """Raise if `encode_column` would for the column's kind, reading it only in doubt."""
-    if column.kind == "category" and not column.levels:
-        return
-    if column.kind == "category":
-        plainly_right = source.kind in LABELLED and isinstance(column.levels[-1], str)
-    else:
-        plainly_right = _family(source) == _family(column)
-    if not plainly_right:
-        encode_column(source, column)
-
-
-def plain_labels(distinct: np.ndarray) -> list[Any]:
-    """Labels as Python values that compare alike whichever library held them. None is missing."""
-    if distinct.dtype.kind in "mM":
-        distinct = distinct.astype(f"{distinct.dtype.kind}8[us]")
-    labels = distinct.tolist()
-    return labels if set(map(type, labels)) <= {str, int, bool} else list(map(_plain, labels))
-
-
-def _plain(label: Any) -> Any:
-    if is_missing(label):
-        return None
-    if isinstance(label, np.generic):
-        return plain_labels(np.array([label]))[0]
-    if isinstance(label, dt.datetime):
-        return dt.datetime.combine(label.date(), label.timetz())
-    if isinstance(label, dt.date):
-        return dt.datetime.combine(label, dt.time())
-    if isinstance(label, dt.timedelta):
-        return dt.timedelta(label.days, label.seconds, label.microseconds)
-    if isinstance(label, Decimal):
-        return float(label)
-    if isinstance(label, str):
-        return str.__str__(label)
-    return label if isinstance(label, (bytes, int, float)) else str(label)  # such as an Interval
-
-
-def _encode_category(source: Source, column: Column, check_spelling: bool) -> Encoded:
-    codes, distinct = source.labels
-    labels = [*plain_labels(distinct), None]  # a code of -1 picks the last
-    table = np.fromiter(map(column.code_of.get, labels, repeat(np.nan)), np.float32, len(labels))
-    if source.kind in ("object", "category") and distinct.dtype == object:
-        for code in np.isnan(table[:-1]).nonzero()[0]:
-            table[code] = _interval_code(distinct[code], column)
-    unseen = [labels[code] for code in np.isnan(table).nonzero()[0].tolist()]
-    unseen = [label for label in unseen if not _is_blank(label)]
-    if unseen and column.levels:  # a column that was empty in training takes anything
-        # Levels are sorted by type, so the two ends show what the training data held.
-        trained = {_label_family(column.levels[0]), _label_family(column.levels[-1])}
-        arrived = set(map(_label_family, labels)) - {None}
-        if not arrived & trained and (codes >= 0).any():
-            raise _wrong_kind(source, f"{_label_family(unseen[0])}", f"{trained.pop()}", unseen[0])
-        if check_spelling:
-            check_unseen_text(source.title, column.levels, unseen)
-    return Encoded(codes, table)
-
-
-def _interval_code(label: Any, column: Column) -> float:
-    """pandas turns (0, 1] into (0.0, 1.0] beside a missing value: equal, but not as text."""
-    if type(label).__name__ == "Interval" and isinstance(label.left, (int, float, np.number)):
-        for end in (float, int):
-            with suppress(OverflowError):  # an infinite end is no int
-                twin = type(label)(end(label.left), end(label.right), label.closed)
-                if twin == label and str(twin) in column.code_of:
-                    return column.code_of[str(twin)]
-    return np.nan
-
-
-def _numbers(source: Source, column: Column) -> np.ndarray:
-    if _family(source) == _family(column):
-        return source.numbers()
-    # A column without values is read as any type, and means the same in all.
-    filled = [label for label in count_labels(source) if not _is_blank(label)]
-    if filled:
-        example = next((label for label in filled if isinstance(label, str)), filled[0])
-        raise _wrong_kind(source, _family(source), _family(column), example)
-    return np.full(len(source.labels[0]), np.nan, np.float32)
-
-
-def _label_source(source: Source) -> Source:
-    """The labels in use as a column of their own, for a category that stands for its values."""
-    used = count_labels(source)
-    labels = plain_labels(source.labels[1])
-    cells = (label if label in used and not _is_blank(label) else None for label in labels)
-    return array_source(np.fromiter(cells, object), source.title)
-
-
-def _is_blank(label: Any) -> bool:
-    return label is None or (isinstance(label, str) and not label.strip())
-
-
-def _family(column: Source | Column) -> str:
-    """Kinds of one family may stand in for each other."""
-    family = _FAMILY.get(column.kind, column.kind)
-    if family == "dates":
-        return "dates with a time zone" if column.time_zone else "dates without a time zone"
-    return family
-
-
-def _label_family(label: Any) -> str | None:
-    if isinstance(label, dt.datetime):
-        return _family(Column("datetime", time_zone=label.tzname()))
-    if isinstance(label, dt.timedelta):
-        return "durations"
-    return None if label is None else "text" if isinstance(label, (str, bytes)) else "numbers"
-
-
-def _wrong_kind(source: Source, found: str, expected: str, example: Any) -> ValueError:
-    return ValueError(
-        f"{source.title} holds {found}, such as {example!r}, but the model was fitted with "
-        f"{expected} there."
-    )
+def real_numbers(cells: Cells, name: str) -> np.ndarray:
+    """The numbers of a target or of weights."""
+    try:
+        values, table = encode_column(cells, NUMBER)
+    except ColumnError as error:
+        raise ValueError(f"{name} {error}") from None
+    return values if table is None else table[values]

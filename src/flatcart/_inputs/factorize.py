@@ -8,16 +8,11 @@ import numpy as np
 Factors = tuple[np.ndarray, np.ndarray]  # codes, and the values that they index
 
 _SAMPLE = 2048
-_NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
-
-
-def is_null_type(cell_type: type) -> bool:
-    """Whether this is the type of None, or of a marker like it from pandas or NumPy."""
-    return cell_type.__name__ in _NULL_TYPES
+_NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})  # pandas' and NumPy's
 
 
 def is_missing(label: Any) -> bool:
-    return is_null_type(type(label)) or bool(label != label)
+    return type(label).__name__ in _NULL_TYPES or bool(label != label)
 
 
 def sort_labels(labels: Iterable[Any]) -> list[Any]:

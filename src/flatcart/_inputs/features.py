@@ -1,125 +1,133 @@
 """From the user's X to the engine's matrix, in `fit` and afterwards."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from flatcart._engine import SparseRows
-from flatcart._inputs.columns import Encoded, check_column, encode_column, infer_column
+from flatcart._inputs.cells import Numbers
+from flatcart._inputs.columns import decide_column, encode_column, survey_column
+from flatcart._inputs.factorize import translate
 from flatcart._inputs.limits import check_training_shape
-from flatcart._inputs.matrices import engine_numbers, is_sparse, sparse_rows
+from flatcart._inputs.matrices import Matrix, as_float64
 from flatcart._inputs.parameters import declared_categories
 from flatcart._inputs.tables import Table, open_table
+from flatcart._inputs.values import ColumnError
 from flatcart.schema import NUMBER, Schema
 
-Matrix = np.ndarray | SparseRows
-
-
-def by_dtype(categorical_features: Any) -> bool:
-    return isinstance(categorical_features, str) and categorical_features == "from_dtype"
+_FEW_ROWS = 1000  # for so few, a narrower matrix saves less than it costs to check
 
 
 def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
     """Encode training rows, and return the schema that encodes later ones alike."""
-    if is_sparse(X):
-        rows = sparse_rows(X)
-        check_training_shape(rows.shape)
-        if declared_features(categorical_features, None, rows.shape[1]):
-            raise ValueError("categorical_features is not supported with sparse X.")
-        return rows, Schema(rows.shape[1])
-
     table = open_table(X)
     check_training_shape(table.shape)
     n_rows, n_features = table.shape
-    declared = declared_features(categorical_features, table.names, n_features)
     schema = Schema(n_features, table.names)
-    if table.matrix is not None and not declared:
-        return engine_numbers(table.matrix), schema
+    listed = listed_features(categorical_features, schema)
+    if not listed and (matrix := table.matrix(range(n_features))) is not None:
+        return matrix, schema
 
-    encoded = {}
-    for feature in range(n_features):
-        source = table.source(feature, schema.describe(feature))
-        column = infer_column(source, None if declared is None else feature in declared)
-        if column is not NUMBER:
+    def read(feature: int) -> Numbers:
+        cells = table.cells(feature)
+        column = decide_column(survey_column(cells, None if listed is None else feature in listed))
+        if column != NUMBER:
             schema.encoded[feature] = column
-        encoded[feature] = encode_column(source, column)
-    return _assemble(encoded, n_rows, n_features), schema
+        return encode_column(cells, column)
+
+    return _assemble(for_each_column(read, range(n_features), schema), n_rows, schema), schema
 
 
 def encode_features(
-    X: Any,
-    schema: Schema,
-    *,
-    owner: str = "the model",
-    needed: Container[int] | None = None,
-    check_spelling: bool = False,
+    X: Any, schema: Schema, *, owner: str = "the model", needed: Iterable[int] | None = None
 ) -> Matrix:
     """Encode any rows, or one partition of them, as `schema` says.
 
-    Features that are not `needed` must be present and of the right kind, but are left as zeros.
+    Features that are not `needed` must be present, but may be left unread, as zeros.
     """
-    all_numeric = all(column.kind == "boolean" for column in schema.encoded.values())
-    if is_sparse(X):
-        rows = sparse_rows(X)
-        _check_width(rows.shape[1], schema, owner)
-        if not all_numeric:
-            raise ValueError("A model fitted on categories or dates cannot take sparse X.")
-        return rows
-
-    table = open_table(X)
+    table = open_table(X, schema)
     positions = _match_columns(table, schema, owner)
-    if table.matrix is not None and all_numeric:
-        in_order = isinstance(positions, range)
-        return engine_numbers(table.matrix if in_order else table.matrix[:, positions])
+    is_numeric = all(column.kind in ("number", "boolean") for column in schema.encoded.values())
+    if is_numeric and (matrix := table.matrix(positions)) is not None:
+        return matrix
 
-    encoded = {}
-    for feature, position in enumerate(positions):
-        source = table.source(position, schema.describe(feature))
-        if needed is None or feature in needed:
-            encoded[feature] = encode_column(source, schema.column(feature), check_spelling)
-        else:
-            check_column(source, schema.column(feature))
-    return _assemble(encoded, table.shape[0], schema.n_features)
+    def read(feature: int) -> Numbers:
+        cells = table.cells(positions[feature])
+        cells.widen = schema.widens_float32
+        return encode_column(cells, schema.column(feature))
 
-
-def count_levels(schema: Schema) -> np.ndarray:
-    n_levels = np.zeros(schema.n_features, np.int64)
-    for feature, column in schema.encoded.items():
-        n_levels[feature] = len(column.levels)
-    return n_levels
+    features = range(schema.n_features) if needed is None else sorted(needed)
+    return _assemble(for_each_column(read, features, schema), table.shape[0], schema)
 
 
-def declared_features(
-    value: Any, names: tuple[str, ...] | None, n_features: int
-) -> set[int] | None:
-    """The categorical features, or None where their dtypes decide."""
-    return None if by_dtype(value) else declared_categories(value, names, n_features)
+def listed_features(categorical_features: Any, schema: Schema) -> set[int] | None:
+    """The features that are categorical whatever they hold, or None if none may be."""
+    if categorical_features is None:
+        return None
+    if isinstance(categorical_features, str) and categorical_features == "from_dtype":
+        return set()
+    return declared_categories(categorical_features, schema.names, schema.n_features)
+
+
+def for_each_column(
+    read: Callable[[int], Any], features: Iterable[int], schema: Schema
+) -> dict[int, Any]:
+    """Read each feature, and name all that cannot be read in one error."""
+    results, problems = {}, []
+    for feature in features:
+        try:
+            results[feature] = read(feature)
+        except ColumnError as error:
+            problems.append(f"{schema.describe(feature)} {error}")
+    if problems:
+        raise ColumnError("\n".join(problems))
+    return results
 
 
 def _match_columns(table: Table, schema: Schema, owner: str) -> Sequence[int]:
     """The position in the table of each feature."""
-    if table.names is None or schema.names is None or table.names == schema.names:
-        _check_width(table.shape[1], schema, owner)
-        return range(schema.n_features)
-    position = {name: index for index, name in enumerate(table.names)}
-    if absent := [name for name in schema.names if name not in position]:
-        listed = ", ".join(map(repr, absent[:10])) + (", ..." if len(absent) > 10 else "")
-        raise ValueError(f"X lacks columns that {owner} was fitted with: {listed}.")
-    return [position[name] for name in schema.names]
-
-
-def _check_width(n_features: int, schema: Schema, owner: str) -> None:
-    if n_features != schema.n_features:
+    n_given, n_features = table.shape[1], schema.n_features
+    if table.form != "array" and table.names != schema.names:
+        position = {str(name): at for at, name in enumerate(table.names or range(n_given))}
+        names = schema.names or tuple(map(str, range(n_features)))
+        absent = [name for name in names if name not in position]
+        if not absent and (schema.names or table.form == "dicts"):
+            return [position[name] for name in names]
+        if table.names and schema.names:
+            listed = ", ".join(map(repr, absent[:10])) + (", ..." if len(absent) > 10 else "")
+            lacking = "A record in X" if table.form == "dicts" else "X"
+            raise ValueError(f"{lacking} lacks columns that {owner} was fitted with: {listed}.")
+        if table.names and table.form == "dicts":
+            raise ValueError(
+                f"{owner} was fitted without column names, so the keys of a dict cannot be "
+                "matched. Pass the values in the order of training, or fit on named columns."
+            )
+    if n_given != n_features:
         raise ValueError(
-            f"X has {n_features} features, but {owner} is expecting {schema.n_features} "
-            "features as input."
+            f"X has {n_given} features, but {owner} is expecting {n_features} features as input."
         )
+    return range(n_features)
 
 
-def _assemble(columns: Mapping[int, Encoded], n_rows: int, n_features: int) -> np.ndarray:
-    narrow = n_rows > 1000 and all(column.fits_float32() for column in columns.values())
-    matrix = np.zeros((n_rows, n_features), np.float32 if narrow else np.float64, order="F")
-    for feature, column in columns.items():
-        column.write(matrix[:, feature])
+def _assemble(columns: Mapping[int, Numbers], n_rows: int, schema: Schema) -> np.ndarray:
+    narrow = n_rows > _FEW_ROWS and all(map(fits_float32, columns.values()))
+    matrix = np.zeros((n_rows, schema.n_features), np.float32 if narrow else np.float64, "F")
+    for feature, (values, table) in columns.items():
+        if table is not None:
+            translate(values, table.astype(matrix.dtype, copy=False), matrix[:, feature])
+        elif values.dtype == np.float32 and not narrow:
+            matrix[:, feature] = as_float64(values, schema.widens_float32)
+        else:
+            matrix[:, feature] = values
     return matrix
+
+
+def fits_float32(column: Numbers) -> bool:
+    """Whether the numbers, as float32, still print as themselves."""
+    values = column.values if column.table is None else column.table
+    if values.dtype == np.float32 or values.dtype.itemsize <= 2:
+        return True
+    for part in (values[:256], values):  # the first rows usually settle it
+        if part.dtype.kind == "f" and (np.floor(part) < part).any():
+            return False
+    return not (np.fmin.reduce(values) < -(2**24) or np.fmax.reduce(values) > 2**24)

@@ -1,163 +1,190 @@
 """Frames and series of pandas, polars and pyarrow. Imported on use, since narwhals is slow to."""
 
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2.dependencies import get_pandas
 
-from flatcart._inputs.factorize import Factors, factorize, factorize_objects, translate
-from flatcart._inputs.sources import ArraySource, ObjectSource, Source, array_source
+from flatcart._inputs.cells import Cells
+from flatcart._inputs.columns import real_numbers
+from flatcart._inputs.factorize import factorize_objects, translate
+from flatcart._inputs.matrices import Matrix, engine_numbers, sparse_columns
 
-_KIND_OF_DTYPE = {
-    nw.Boolean: "boolean",
-    nw.String: "text",
-    nw.Categorical: "category",
-    nw.Enum: "category",
-    nw.Date: "date",
-    nw.Datetime: "datetime",
-    nw.Duration: "duration",
-}
+_FEW_ROWS = 64  # so few are read sooner as Python objects than by a library's encoder
+_FEW_CELLS = 50_000  # so few are copied sooner than read by column
+
+
+def _is(value: Any, library: str, class_name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), class_name, ()))
 
 
 def as_frame(X: Any) -> Any:
-    """`X` as a pandas or narwhals frame; None if it is no frame."""
-    if (pandas := get_pandas()) and isinstance(X, pandas.DataFrame):
-        return X  # wrapping it would take longer than a small fit
-    try:
-        frame = nw.from_native(X, pass_through=True)
-    except nw.exceptions.DuplicateError as error:
-        raise ValueError(f"Column names must be unique. {error}") from None
+    """`X` as a frame of one of the three libraries; None if it is no frame."""
+    if _is(X, "pandas", "DataFrame") or _is(X, "polars", "DataFrame") or _is(X, "pyarrow", "Table"):
+        return X
+    if (native := nw.to_native(X, pass_through=True)) is not X:
+        return as_frame(native)
+    if any(_is(X, "pyarrow", name) for name in ("RecordBatch", "RecordBatchReader", "StructArray")):
+        return sys.modules["pyarrow"].table(X)
+    frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"A lazy frame ({type(X).__name__}) must be collected first.")
-    if not isinstance(frame, nw.DataFrame):
-        return None
-    return frame.to_native() if frame.implementation.is_pandas() else frame
+    return frame.to_arrow() if isinstance(frame, nw.DataFrame) else None
 
 
 def as_series(values: Any) -> Any:
-    """`values` as a pandas or narwhals series; None if it is no series."""
-    if (pandas := get_pandas()) and isinstance(values, pandas.Series):
+    """`values` as a series of one of the three libraries; None if it is no series."""
+    values = nw.to_native(values, pass_through=True)
+    if _is(values, "pandas", "Categorical"):
+        return sys.modules["pandas"].Series(values)
+    is_arrow = _is(values, "pyarrow", "Array") or _is(values, "pyarrow", "ChunkedArray")
+    if is_arrow or _is(values, "pandas", "Series") or _is(values, "polars", "Series"):
         return values
     series = nw.from_native(values, pass_through=True, allow_series=True)
-    if not isinstance(series, nw.Series):
-        return None
-    return series.to_native() if series.implementation.is_pandas() else series
+    return series.to_arrow() if isinstance(series, nw.Series) else None
 
 
 def column_keys(frame: Any) -> list[Any]:
-    return frame.columns if isinstance(frame, nw.DataFrame) else frame.columns.tolist()
+    if _is(frame, "pandas", "DataFrame"):
+        return frame.columns.tolist()
+    return frame.columns if _is(frame, "polars", "DataFrame") else frame.column_names
 
 
-def get_column(frame: Any, position: int, key: Any) -> Any:
-    if isinstance(frame, nw.DataFrame):
-        return frame.get_column(key)
-    return frame[key] if isinstance(key, str) else frame.iloc[:, position]
+def column_cells(frame: Any, position: int, key: Any) -> Cells:
+    return series_cells(frame[key] if isinstance(key, str) else frame.iloc[:, position])
 
 
-def uniform_matrix(frame: Any) -> np.ndarray | None:
-    """The array behind a pandas frame whose columns are plain numbers of one dtype."""
-    dtypes = set() if isinstance(frame, nw.DataFrame) else set(frame.dtypes.values)
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "iuf":
-        return frame.to_numpy()
-    return None
+def frame_matrix(frame: Any, positions: Sequence[int], fitting: bool, widen: bool) -> Matrix | None:
+    """These columns of a pandas frame of plain numbers, where they are best taken at once."""
+    if not _is(frame, "pandas", "DataFrame"):
+        return None
+    in_order = isinstance(positions, range)
+    dtypes = frame.dtypes.values if in_order else frame.dtypes.values[positions]
+    distinct = set(dtypes)
+    if not all(dtype.kind in "biuf" for dtype in distinct):
+        return None
+    if any(map(_is_sparse, distinct)) and 2 * sum(map(_is_sparse, dtypes)) > len(dtypes):
+        columns = [series for _, series in frame.items()]
+        return sparse_columns([_stored_cells(columns[at]) for at in positions], len(frame), widen)
+    if len(distinct) > 1 or not isinstance(dtypes[0], np.dtype):
+        return None
+    if fitting and dtypes[0].kind == "b":  # booleans are a kind of their own
+        return None
+    if not fitting and frame.size > _FEW_CELLS:
+        row = frame.iloc[:1]
+        if not (in_order and np.may_share_memory(row.to_numpy(), row.to_numpy())):
+            return None  # a copy would read the columns that the tree does not use
+    return engine_numbers((frame if in_order else frame.take(positions, axis=1)).to_numpy())
 
 
-def plain_array(series: Any) -> np.ndarray | None:
-    """The NumPy array behind a pandas series, if its dtype is NumPy's."""
-    is_plain = isinstance(series.dtype, np.dtype)
-    return series.values if is_plain else None
+def _is_sparse(dtype: Any) -> bool:
+    return _is(dtype, "pandas", "SparseDtype") and dtype.fill_value == 0
 
 
-def series_source(series: Any, title: str) -> Source:
-    if (values := plain_array(series)) is not None:
-        if values.dtype == object:
-            return ObjectSource(values, title, _factorize_pandas_objects)
-        return ArraySource(values, title)
-    series = nw.from_native(series, series_only=True)
-    dtype = series.dtype
-    kind = "number" if dtype.is_numeric() else _KIND_OF_DTYPE.get(dtype.base_type())
-    if kind is None:
-        if len(series) == series.null_count():
-            return array_source(np.full(len(series), None), title)
-        return array_source(np.asarray(series.to_native()), title)
-    source = SeriesSource(series, title, kind)
-    source.time_zone = getattr(dtype, "time_zone", None)
-    return source
+def _stored_cells(series: Any) -> tuple[np.ndarray, np.ndarray]:
+    if _is_sparse(series.dtype):
+        return series.array.sp_index.to_int_index().indices, series.array.sp_values
+    return np.arange(len(series)), real_numbers(series_cells(series), "X")
 
 
-class SeriesSource(Source):
-    def __init__(self, series: "nw.Series[Any]", title: str, kind: str) -> None:
-        self.series, self.title, self.kind = series, title, kind
-
-    def numbers(self) -> np.ndarray:
-        series = self.series
-        if self.kind in ("number", "boolean"):
-            exotic = series.dtype in (nw.Decimal, nw.Int128, nw.UInt128)
-            if exotic or (self.kind == "boolean" and series.null_count()):
-                series = series.cast(nw.Float64)
-        return array_source(series.to_numpy(), self.title).numbers()
-
-    def factorize(self) -> Factors:
-        # narwhals has no dictionary encoding, and each library has a fast one.
-        library = self.series.implementation
-        if library.is_pandas():
-            return _factorize_pandas(self.series.to_native())
-        if library.is_polars():
-            return _factorize_polars(self.series.to_native())
-        return _factorize_arrow(self.series.to_arrow())
+def series_cells(series: Any) -> Cells:
+    if _is(series, "pandas", "Series"):
+        return _pandas_cells(series)
+    return _polars_cells(series) if _is(series, "polars", "Series") else _arrow_cells(series)
 
 
-def _factorize_pandas(series: Any) -> Factors:
-    if series.dtype.name == "category":
-        return series.array.codes, np.asarray(series.array.categories)
-    if getattr(series.dtype, "storage", None) == "python":
-        return _factorize_pandas_objects(np.asarray(series.array))
-    codes, distinct = series.array.factorize()
-    return codes, np.asarray(distinct)
-
-
-def _factorize_pandas_objects(values: np.ndarray) -> Factors:
+def _pandas_cells(series: Any) -> Cells:
     import pandas as pd
 
-    return factorize_objects(values, pd.factorize)
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return Cells(series.values)
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _categorical(array.codes, dtype.categories, np.asarray, dtype.ordered)
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _arrow_cells(array.__arrow_array__())
+    if time_zone := getattr(dtype, "tz", None):
+        return Cells(np.asarray(array.tz_convert(None)), None, str(time_zone), series.tolist)
+    values = np.asarray(array)
+    if len(values) > _FEW_ROWS and pd.api.types.infer_dtype(values[:_FEW_ROWS]) == "string":
+        with suppress(TypeError):  # `Cells` names a cell that cannot be hashed
+            codes, labels = factorize_objects(values, pd.factorize)
+            return Cells(labels, codes)
+    return Cells(values, objects=series.tolist)
 
 
-def _factorize_polars(series: Any) -> Factors:
+def _polars_cells(series: Any) -> Cells:
     import polars as pl
 
     def physical(coded: Any) -> np.ndarray:
         ids = coded.to_physical()
         return (ids.cast(pl.Int32).fill_null(-1) if ids.null_count() else ids).to_numpy()
 
-    if series.dtype == pl.String:
+    dtype = series.dtype
+    if isinstance(dtype, pl.String) and len(series) > _FEW_ROWS:
         # A sample usually holds every level, which spares a pass to find them.
-        sample = series.gather_every(len(series) // 4096 | 1)
-        common = sample.unique().drop_nulls()
-        coded = series.cast(pl.Enum(common), strict=False) if len(common) < 512 else None
+        labels = series.gather_every(len(series) // 4096 | 1).unique().drop_nulls()
+        coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < 512 else None
         if coded is None or coded.null_count() > series.null_count():
-            coded = series.cast(pl.Enum(series.unique().drop_nulls()))
-        series = coded
-    if series.dtype == pl.Enum:
-        return physical(series), series.dtype.categories.to_numpy()
-    if series.dtype == pl.Categorical:  # its ids are shared with all other columns
+            labels = series.unique().drop_nulls()
+            coded = series.cast(pl.Enum(labels))
+        return Cells(labels.to_numpy(), physical(coded))
+    if isinstance(dtype, pl.Enum):
+        return _categorical(physical(series), dtype.categories, pl.Series.to_numpy, False)
+    if isinstance(dtype, pl.Categorical):  # its ids are shared with all other columns
         used = series.unique().drop_nulls()
         code_of = np.full(int(physical(used).max(initial=0)) + 2, -1, np.int32)
         code_of[physical(used)] = np.arange(len(used))
-        return translate(physical(series), code_of), used.cast(pl.String).to_numpy()
-    codes = np.full(len(series), -1, np.int32)
-    filled = series.drop_nulls()
-    zoned = getattr(series.dtype, "time_zone", None)
-    values = np.array(filled.to_list(), object) if zoned else filled.to_numpy()
-    codes[series.is_not_null().to_numpy()], distinct = factorize(values)
-    return codes, distinct
+        labels = used.cast(pl.String).to_numpy()
+        return Cells(labels, translate(physical(series), code_of), categorical=True)
+    if dtype.is_nested() or isinstance(dtype, pl.String):
+        return Cells(np.fromiter(series.to_list(), object))
+    is_wide = dtype.is_decimal() or (dtype.is_integer() and "128" in str(dtype))
+    numbers = series.cast(pl.String).cast(pl.Float64) if is_wide else series  # rounds rightly
+    return Cells(numbers.to_numpy(), None, getattr(dtype, "time_zone", None), series.to_list)
 
 
-def _factorize_arrow(array: Any) -> Factors:
-    encoded = array.dictionary_encode()
-    codes, distinct = encoded.indices, encoded.dictionary
-    if codes.null_count:
-        codes = codes.cast("int32").fill_null(-1)
-    if getattr(distinct.type, "tz", None):
-        return codes.to_numpy(), np.array(distinct.to_pylist(), object)
-    return codes.to_numpy(), distinct.to_numpy(zero_copy_only=False)
+def _arrow_cells(array: Any) -> Cells:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def labels_of(dictionary: Any) -> np.ndarray:
+        if dictionary.null_count or getattr(dictionary.type, "tz", None):
+            return np.fromiter(dictionary.to_pylist(), object)
+        return np.asarray(dictionary)
+
+    if pa.types.is_run_end_encoded(array.type):
+        array = pc.run_end_decode(array)
+    held = array.type
+    is_text = any(word in str(held).partition("<")[0] for word in ("string", "binary"))
+    if is_text or pa.types.is_dictionary(held):
+        chunks = getattr(array, "chunks", ())
+        if not is_text and any(part.dictionary.null_count for part in chunks):  # Arrow cannot join
+            levels = pa.chunked_array([part.dictionary for part in chunks]).unique()
+            positions = pc.index_in(array.cast(held.value_type), levels).combine_chunks()
+            array = pa.DictionaryArray.from_arrays(positions, levels)
+        coded = array.dictionary_encode() if is_text else array
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        codes = coded.indices.cast("int32").fill_null(-1) if coded.null_count else coded.indices
+        if is_text:
+            return Cells(labels_of(coded.dictionary), codes.to_numpy())
+        return _categorical(codes.to_numpy(), coded.dictionary, labels_of, held.ordered)
+    numbers = array.cast("string").cast("float64") if pa.types.is_decimal(held) else array
+    return Cells(np.asarray(numbers), None, getattr(held, "tz", None), array.to_pylist)
+
+
+def _categorical(
+    codes: np.ndarray, levels: Any, to_array: Callable[[Any], np.ndarray], ordered: bool
+) -> Cells:
+    """A few rows of a dtype with many `levels` cost only the levels that they hold."""
+    held = levels
+    if len(levels) > max(len(codes), _FEW_ROWS):
+        used = np.unique(codes[codes >= 0]).astype(np.int64)
+        held = levels.take(used) if hasattr(levels, "take") else levels[used]
+        codes = np.where(codes >= 0, used.searchsorted(codes), -1)
+    order = (lambda: to_array(levels)) if ordered else None
+    return Cells(to_array(held), codes, categorical=True, order=order)

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine import SparseRows
+from flatcart._engine import SparseRows, as_printed
 from flatcart._inputs.limits import check_limit
+
+Matrix = np.ndarray | SparseRows
 
 ENGINE_DTYPES: frozenset[np.dtype] = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
-    """Like `np.asarray`, but masked cells are missing and numbers beside text stay numbers."""
+    """Like `np.asarray`, but masked cells are missing, and a list's cells keep their meaning."""
     if type(values) is np.ndarray:
         return values
     if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
@@ -25,6 +27,9 @@ def as_array(values: Any, name: str) -> np.ndarray:
         cells = np.array(values, dtype=object)
         if len(set(map(type, cells.flat))) > 1:
             return cells
+    is_rows = isinstance(values, (list, tuple)) and array.ndim == 2
+    if is_rows and array.dtype == np.float64 and np.float32 in map(type, values[0]):
+        return np.array(list(map(list, values)), dtype=object)
     return array
 
 
@@ -56,12 +61,19 @@ def engine_numbers(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float32 if native.itemsize < 4 else np.float64)
 
 
+def as_float64(numbers: np.ndarray, widen: bool) -> np.ndarray:
+    """A float32 becomes the number that it prints as, unless `widen` asks for its bits."""
+    if numbers.dtype == np.float32 and not widen:
+        return as_printed(numbers)
+    return np.ascontiguousarray(numbers, np.float64)
+
+
 def is_sparse(X: Any) -> bool:
     scipy_sparse = sys.modules.get("scipy.sparse")
     return scipy_sparse is not None and scipy_sparse.issparse(X)
 
 
-def sparse_rows(X: Any) -> SparseRows:
+def sparse_rows(X: Any, widen: bool = True) -> SparseRows:
     check_two_dimensional(X.shape)
     check_limit(X.shape[0], "rows", "Sparse X")
     check_limit(X.shape[1], "features", "X")
@@ -74,19 +86,21 @@ def sparse_rows(X: Any) -> SparseRows:
         rows = rows.copy()
         rows.sum_duplicates()
     return SparseRows(
-        np.ascontiguousarray(rows.data[: rows.nnz], np.float64),
+        as_float64(rows.data[: rows.nnz], widen),
         np.ascontiguousarray(rows.indices[: rows.nnz], np.int32),
         np.ascontiguousarray(rows.indptr, np.int64),
         (int(X.shape[0]), int(X.shape[1])),
     )
 
 
-def dense(matrix: np.ndarray | SparseRows) -> np.ndarray:
-    if not isinstance(matrix, SparseRows):
-        return matrix
-    cells = np.zeros(matrix.shape)
-    cells[np.repeat(np.arange(len(cells)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
-    return cells
+def sparse_columns(columns: list[tuple[Any, Any]], n_rows: int, widen: bool) -> SparseRows:
+    """The matrix of these columns, each given as its rows that are not zero and their numbers."""
+    rows = np.concatenate([rows for rows, _ in columns])
+    data = np.concatenate([as_float64(numbers, widen) for _, numbers in columns])
+    features = np.arange(len(columns), dtype=np.int32).repeat([len(rows) for rows, _ in columns])
+    by_row = rows.argsort(kind="stable")
+    starts = rows[by_row].searchsorted(np.arange(n_rows + 1)).astype(np.int64)
+    return SparseRows(data[by_row], features[by_row], starts, (n_rows, len(columns)))
 
 
 def _check_compressed(X: Any) -> None:

@@ -154,15 +154,13 @@ def _monotonic(value: Any, data: Dataset, schema: Schema) -> np.ndarray | None:
         if signs[feature] and data.n_levels[feature]:
             raise ValueError(
                 f"monotonic_cst constrains {schema.describe(feature)}, but categorical features "
-                "cannot have monotonic constraints."
+                "cannot have monotonic constraints unless their dtype is ordered."
             )
     return signs.astype(np.int8) if signs.any() else None
 
 
 def declared_categories(value: Any, names: tuple[str, ...] | None, n_features: int) -> set[int]:
     """The features that a mask, indices or names in `categorical_features` pick."""
-    if value is None:
-        return set()
     picks = np.asarray(value)
     if picks.dtype == object:
         picks = np.asarray(picks.tolist())

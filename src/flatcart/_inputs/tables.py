@@ -1,116 +1,132 @@
-"""Any container of rows, seen as named or numbered columns."""
+"""Any container of rows, seen as named or numbered columns of `Cells`."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.matrices import as_array, check_two_dimensional
-from flatcart._inputs.sources import Source, array_source
+from flatcart._inputs import matrices
+from flatcart._inputs.cells import Cells
+from flatcart._inputs.matrices import Matrix, as_array
+from flatcart._inputs.values import ColumnError
 from flatcart._lazy import is_lazy
+from flatcart.schema import Schema
 
 NOT_FRAMES = (np.ndarray, list, tuple)
 
 
 class Table(NamedTuple):
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     names: tuple[str, ...] | None
-    source: Callable[[int, str], Source]  # takes the column's position and its title
-    matrix: np.ndarray | None = None  # all of the table, where it already is an array of numbers
+    cells: Callable[[int], Cells]  # of the column at a position
+    # The columns at some positions, if they are plain numbers that need not be read one by one.
+    matrix: Callable[[Sequence[int]], Matrix | None] = lambda positions: None
+    # Only an array's columns are not even numbered, and the order of a dict's says nothing.
+    form: Literal["array", "frame", "dicts"] = "frame"
 
 
-def open_table(X: Any) -> Table:
+def open_table(X: Any, schema: Schema | None = None) -> Table:
+    """`schema` is that of the fitted model, or None in fit."""
+    fitting, widen = schema is None, schema is not None and schema.widens_float32
     if is_lazy(X):  # NumPy would gather all of it without a word
         raise TypeError(
             "X is a Dask collection, which only fit, score, apply, cost_complexity_pruning_path "
             "and the predict methods take, and no cross-validated fit. Call X.compute() first."
         )
-    if isinstance(X, Mapping):
-        return _from_mapping(X)
+    if matrices.is_sparse(X):
+        rows = matrices.sparse_rows(X, widen)
+        return Table(rows.shape, None, _refuse_sparse_cells, lambda _: rows, "array")
+    if isinstance(X, Mapping) and X and all(map(_is_column, X.values())):
+        return _from_columns(X)
+    if isinstance(X, Mapping) or (not fitting and is_record(X)):
+        return _from_records([X], fitting)
     if isinstance(X, (list, tuple)) and X and is_record(X[0]):
-        return _from_records(X)
-    if not isinstance(X, NOT_FRAMES) and (table := open_frame(X)) is not None:
+        return _from_records(X, fitting)
+    if not isinstance(X, NOT_FRAMES) and (table := open_frame(X, fitting, widen)) is not None:
         return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
-        return _from_mapping({name: X[name] for name in X.dtype.names})
+        return _from_columns({name: X[name] for name in X.dtype.names})._replace(form="frame")
     array = as_array(X, "X")
     if array.ndim == 0 and array.dtype.kind in "OU":
         raise TypeError(f"X must be an array, a table or a list of rows, not {type(X).__name__}.")
-    check_two_dimensional(array.shape)
-    return Table(
-        (array.shape[0], array.shape[1]),
-        None,
-        lambda position, title: array_source(array[:, position], title),
-        array if array.dtype.kind in "biuf" else None,
-    )
+    matrices.check_two_dimensional(array.shape)
+    matrix = matrices.engine_numbers(array) if array.dtype.kind in "biuf" else None
+    return Table(array.shape, None, lambda at: Cells(array[:, at]), lambda _: matrix, "array")
 
 
-def open_frame(X: Any) -> Table | None:
+def _refuse_sparse_cells(position: int) -> Cells:
+    raise ValueError("Neither categorical_features nor dates are supported with sparse X.")
+
+
+def open_frame(X: Any, fitting: bool = True, widen: bool = False) -> Table | None:
     from flatcart._inputs import frames
 
-    frame = frames.as_frame(X)
-    if frame is None:
+    if (frame := frames.as_frame(X)) is None:
         return None
     keys = frames.column_keys(frame)
     return Table(
         frame.shape,
         _names(keys),
-        lambda position, title: frames.series_source(
-            frames.get_column(frame, position, keys[position]), title
-        ),
-        frames.uniform_matrix(frame),
+        lambda position: frames.column_cells(frame, position, keys[position]),
+        lambda positions: frames.frame_matrix(frame, positions, fitting, widen),
     )
 
 
-def is_record(row: Any) -> bool:
-    """Whether the row names its cells: a dict, or a pandas Series taken from a named frame."""
-    if isinstance(row, Mapping):
-        return True
-    is_series = hasattr(row, "keys") and getattr(row, "ndim", None) == 1
-    return is_series and any(isinstance(key, str) for key in row.index)
-
-
-def _from_records(rows: Sequence[Any]) -> Table:
-    if not all(map(is_record, rows)):
-        raise ValueError("X mixes rows that name their cells, such as dicts, with other rows.")
-    records = [row if isinstance(row, Mapping) else dict(row.items()) for row in rows]
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    return _from_cells(keys, len(records), lambda key: [record.get(key) for record in records])
-
-
-def _from_mapping(X: Mapping[Any, Any]) -> Table:
-    """One record, or a dict of columns."""
-    if not X or not all(map(_is_column, X.values())):
-        return _from_cells(list(X), 1, lambda key: [X[key]])
-    keys, lengths = list(X), set(map(len, X.values()))
-    if len(lengths) > 1:
-        raise ValueError(f"The columns of X differ in length: {sorted(lengths)}.")
-    return Table(
-        (lengths.pop(), len(keys)),
-        _names(keys),
-        lambda position, title: open_column(X[keys[position]], title),
-    )
-
-
-def _from_cells(keys: list[Any], n_rows: int, cells: Callable[[Any], list[Any]]) -> Table:
-    names = _names(keys)
-    if names is None:
-        keys = sorted(keys)
-    return Table(
-        (n_rows, len(keys)),
-        names,
-        lambda position, title: array_source(np.fromiter(cells(keys[position]), object), title),
-    )
-
-
-def open_column(values: Any, title: str) -> Source:
-    if not isinstance(values, NOT_FRAMES):
+def open_column(values: Any) -> Cells:
+    if isinstance(values, (list, tuple)):  # NumPy would give all the cells one type
+        return Cells(np.fromiter(values, object, len(values)))
+    if not isinstance(values, np.ndarray):
         from flatcart._inputs import frames
 
         if (series := frames.as_series(values)) is not None:
-            return frames.series_source(series, title)
-    return array_source(as_array(values, title), title)
+            return frames.series_cells(series)
+    array = as_array(values, "X")
+    if array.ndim != 1:
+        raise ColumnError(f"must hold one value a row, but its shape is {array.shape}.")
+    return Cells(array)
+
+
+def is_record(row: Any) -> bool:
+    """Whether the row names its cells, as a dict, a pandas Series or a named tuple does."""
+    if isinstance(row, np.void):
+        return row.dtype.names is not None
+    if isinstance(row, tuple):  # `itertuples` gives a name such as _1 to what is no identifier
+        return hasattr(row, "_fields") and not any(name[0] == "_" for name in row._fields)
+    return hasattr(type(row), "keys") and getattr(row, "ndim", 1) == 1
+
+
+def _as_mapping(row: Any) -> Mapping[Any, Any]:
+    if isinstance(row, Mapping):
+        return row
+    if not is_record(row):
+        raise ValueError("X mixes rows that name their cells, such as dicts, with other rows.")
+    if hasattr(row, "keys"):
+        return dict(zip(row.keys(), getattr(row, "array", row), strict=True))  # keeps a float32
+    return dict(zip(getattr(row, "_fields", None) or row.dtype.names, row, strict=True))
+
+
+def _from_records(rows: Sequence[Any], fitting: bool) -> Table:
+    """In fit an absent key is a gap. Later a record must be whole, alone or among others."""
+    records = list(map(_as_mapping, rows))
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    if not fitting and min(map(len, records)) < len(keys):
+        keys = [key for key in keys if all(key in record for record in records)]
+    return Table(
+        (len(records), len(keys)),
+        _names(keys),
+        lambda position: open_column([record.get(keys[position]) for record in records]),
+        form="dicts" if isinstance(rows[0], Mapping) else "frame",
+    )
+
+
+def _from_columns(X: Mapping[Any, Any]) -> Table:
+    keys, lengths = list(X), set(map(len, X.values()))
+    if len(lengths) > 1:
+        raise ValueError(f"The columns of X differ in length: {sorted(lengths)}.")
+    shape = lengths.pop(), len(keys)
+    return Table(shape, _names(keys), lambda at: open_column(X[keys[at]]), form="dicts")
 
 
 def _is_column(value: Any) -> bool:
@@ -118,9 +134,9 @@ def _is_column(value: Any) -> bool:
     return sized and not isinstance(value, (str, bytes, Mapping))
 
 
-def _names(keys: Sequence[Any]) -> tuple[str, ...] | None:
-    """Columns that are only numbered have no names, and are matched by position."""
-    if all(isinstance(key, (int, np.integer)) for key in keys):
+def _names(keys: list[Any]) -> tuple[str, ...] | None:
+    """Columns that are only numbered 0, 1, 2... have no names."""
+    if not keys or (not isinstance(keys[0], str) and keys == list(range(len(keys)))):
         return None
     names = tuple(map(str, keys))
     if len(set(names)) < len(names):

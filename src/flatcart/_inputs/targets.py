@@ -1,21 +1,26 @@
 """From the user's y to class codes or real targets."""
 
+import warnings
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.factorize import factorize, is_missing, sort_labels, translate
+from flatcart._inputs.cells import Cells
+from flatcart._inputs.columns import real_numbers
+from flatcart._inputs.factorize import Factors, factorize, is_missing, sort_labels, translate
+from flatcart._inputs.levels import case_counts, group, stem
 from flatcart._inputs.limits import check_limit
 from flatcart._inputs.matrices import as_array, is_sparse
-from flatcart._inputs.sources import Source, array_source
 from flatcart._inputs.tables import NOT_FRAMES, open_frame
+from flatcart._inputs.values import ColumnError
 
 
 class Outputs(NamedTuple):
     """y, not yet read: an array of shape (rows, outputs), or the columns of a frame."""
 
-    columns: np.ndarray | list[Source]
+    columns: np.ndarray | list[Cells]
     names: tuple[str, ...] | None = None
 
 
@@ -29,16 +34,18 @@ def open_outputs(y: Any, n_rows: int) -> Outputs:
             raise TypeError("Sparse y is not supported: pass y.toarray().")
         if (series := frames.as_series(y)) is not None:
             _check_shape((len(series), 1), n_rows)
-            names = (series.name,) if isinstance(series.name, str) and series.name else None
-            if (values := frames.plain_array(series)) is not None:
-                return _array_outputs(values, n_rows, names)
-            return Outputs([frames.series_source(series, "y")], names)
+            name = getattr(series, "name", None)
+            names = (name,) if isinstance(name, str) and name else None
+            return Outputs([frames.series_cells(series)], names)
         if (table := open_frame(y)) is not None:
             _check_shape(table.shape, n_rows)
-            if table.matrix is not None:
-                return Outputs(table.matrix, table.names)
-            return Outputs([table.source(k, "y") for k in range(table.shape[1])], table.names)
-    return _array_outputs(as_array(y, "y"), n_rows)
+            if isinstance(matrix := table.matrix(range(table.shape[1])), np.ndarray):
+                return Outputs(matrix, table.names)
+            return Outputs(list(map(table.cells, range(table.shape[1]))), table.names)
+    array = as_array(y, "y")
+    array = array[:, None] if array.ndim == 1 else array
+    _check_shape(array.shape, n_rows)
+    return Outputs(array)
 
 
 def match_outputs(outputs: Outputs, names: tuple[str, ...] | None) -> Outputs:
@@ -51,15 +58,6 @@ def match_outputs(outputs: Outputs, names: tuple[str, ...] | None) -> Outputs:
     return Outputs(by_name, names)
 
 
-def _array_outputs(array: np.ndarray, n_rows: int, names: tuple[str, ...] | None = None) -> Outputs:
-    if array.ndim == 1:
-        array = array[:, None]
-    _check_shape(array.shape, n_rows)
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y.")
-    return Outputs(array, names)
-
-
 def _check_shape(shape: tuple[int, ...], n_rows: int) -> None:
     if len(shape) != 2 or shape[1] == 0:
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), but has {shape}.")
@@ -69,54 +67,72 @@ def _check_shape(shape: tuple[int, ...], n_rows: int) -> None:
         )
 
 
-def read_values(outputs: Outputs) -> np.ndarray:
-    """Finite float64 targets of shape (rows, outputs)."""
+def _each_output(outputs: Outputs) -> list[Cells]:
     columns = outputs.columns
-    if isinstance(columns, np.ndarray) and columns.dtype.kind not in "biuf":
-        columns = [array_source(column, "y") for column in columns.T]
-    if isinstance(columns, list):
-        arrays = list(map(_real_values, columns))
+    return columns if isinstance(columns, list) else list(map(Cells, columns.T))
+
+
+def read_values(outputs: Outputs, weight: np.ndarray | None = None) -> np.ndarray:
+    """Finite float64 targets of shape (rows, outputs). Rows of zero `weight` need none."""
+    columns = outputs.columns
+    if isinstance(columns, list) or columns.dtype.kind not in "biuf":
+        arrays = [real_numbers(cells, "A regressor's y") for cells in _each_output(outputs)]
         columns = arrays[0][:, None] if len(arrays) == 1 else np.column_stack(arrays)
     values = np.ascontiguousarray(columns, np.float64)
     finite = np.isfinite(values)
     if np.count_nonzero(finite) < finite.size:
-        row = int(finite.all(axis=1).argmin())
-        what = "NaN or a missing value" if np.isnan(values[row]).any() else "infinity"
-        raise ValueError(f"Input y contains {what}, first in row {row}.")
+        if (row := _first_that_counts(~finite.all(axis=1), weight)) is not None:
+            what = "NaN or a missing value" if np.isnan(values[row]).any() else "infinity"
+            raise ValueError(f"Input y contains {what}, first in row {row}.")
+        return np.where(finite, values, 1.0)  # which every criterion takes
     return values if values.flags.aligned else values.copy()
 
 
-def _real_values(source: Source) -> np.ndarray:
-    if source.kind in ("number", "boolean", "empty"):
-        return source.numbers()
-    if source.kind not in ("text", "category"):
-        raise ValueError(f"A regressor needs numbers in y, but it holds {source.kind}s.")
-    codes, distinct = source.labels
-    try:
-        numbers = [np.nan if is_missing(label) else float(label) for label in distinct]
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"A regressor needs numbers in y: {error}.") from None
-    return translate(codes, np.array([*numbers, np.nan]))
+def _first_that_counts(faulty: np.ndarray, weight: np.ndarray | None) -> int | None:
+    rows = np.flatnonzero(faulty if weight is None else faulty & (weight > 0))
+    return int(rows[0]) if len(rows) else None
 
 
-def read_labels(outputs: Outputs) -> tuple[np.ndarray, list[np.ndarray]]:
-    """int32 codes of shape (rows, outputs), and the sorted classes of each output."""
-    columns = outputs.columns
-    if isinstance(columns, np.ndarray):
-        coded = [_classes_of_array(columns[:, k]) for k in range(columns.shape[1])]
-    else:
-        coded = [_sort_classes(*source.labels) for source in columns]
+def read_labels(
+    outputs: Outputs, weight: np.ndarray | None = None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """int32 codes of shape (rows, outputs), and the sorted classes of each output.
+
+    A missing label, which only a row of zero `weight` may have, gets -1.
+    """
+    coded = [_code_classes(cells, weight) for cells in _each_output(outputs)]
     classes = [labels for _, labels in coded]
-    for labels in classes:
-        _check_classes(labels)
     if len(coded) == 1:
         return np.ascontiguousarray(coded[0][0], np.int32)[:, None], classes
     return np.stack([codes for codes, _ in coded], axis=1, dtype=np.int32), classes
 
 
-def encode_labels(outputs: Outputs, classes: list[np.ndarray]) -> np.ndarray:
+def without_gaps(codes: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """The engine needs a class for each row, even for one that it leaves out."""
+    return codes if weight is None else np.maximum(codes, 0)
+
+
+def warn_of_spellings(classes: np.ndarray, unknown: Sequence[Any] = ()) -> None:
+    """Labels are never merged, so say where two classes, or a class and a label, look like one."""
+    if classes.dtype.kind not in "OSUT":
+        return
+    labels = [*classes.tolist(), *unknown]
+    stems = list(map(stem, labels))
+    if len(set(map(str.casefold, stems))) == len(labels):
+        return
+    fold = str if case_counts(set(stems)) else str.casefold
+    for alike in group(labels, lambda label: fold(stem(label))).values():
+        if alike[1:] and (not unknown or alike[-1] in unknown):
+            message = f"The labels {alike[0]!r} and {alike[-1]!r} count as two classes."
+            warnings.warn(f"{message} Spell them alike in y if they are one.", stacklevel=2)
+            return
+
+
+def encode_labels(
+    outputs: Outputs, classes: list[np.ndarray], weight: np.ndarray | None = None
+) -> np.ndarray:
     """Codes of any labels, or of one partition, among known classes. Others get -1."""
-    codes, found = read_labels(outputs)
+    codes, found = read_labels(outputs, weight)
     if len(found) != len(classes):
         raise ValueError(f"y has {len(found)} outputs, but the model has {len(classes)}.")
     result = np.empty_like(codes)
@@ -124,73 +140,54 @@ def encode_labels(outputs: Outputs, classes: list[np.ndarray]) -> np.ndarray:
         if labels.dtype.kind in "mM" and known.dtype.kind == labels.dtype.kind:
             labels = labels.astype(known.dtype)
         code_of = {label: code for code, label in enumerate(known.tolist())}
-        table = np.array([code_of.get(label, -1) for label in labels.tolist()], np.int32)
-        if len(labels) and table.max() < 0 and _is_text(labels) != _is_text(known):
+        table = np.array([*(code_of.get(label, -1) for label in labels.tolist()), -1], np.int32)
+        is_foreign = len(labels) and isinstance(labels[0], str) != isinstance(known[0], str)
+        if is_foreign and table.max() < 0:
             raise ValueError(
                 f"y holds labels such as {labels.item(0)!r}, but the classes are of another "
                 f"type, such as {known.item(0)!r}."
             )
+        if unknown := labels[table[:-1] < 0].tolist():
+            warn_of_spellings(known, unknown)
         translate(codes[:, output], table, result[:, output])
     return result
 
 
-def with_one_dtype(classes: list[np.ndarray]) -> list[np.ndarray]:
-    """Each output's labels in a form that one array can hold without changing their values."""
-    kinds = {labels.dtype.kind for labels in classes}
-    if len(kinds) == 1:
-        return classes
-    if kinds <= set("iuf") and all(abs(labels.astype(float)).max() < 2**53 for labels in classes):
-        return classes
-    return [np.fromiter(python_values(labels), object) for labels in classes]
-
-
-def python_values(array: np.ndarray) -> list[Any]:
-    """As `tolist`, which would turn dates in nanoseconds into integers."""
-    return list(array) if array.dtype.kind in "mM" else array.tolist()
-
-
-def _is_text(labels: np.ndarray) -> bool:
-    return isinstance(labels[0], str)
-
-
-def _classes_of_array(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if values.dtype.kind == "f":
-        _check_discrete(values[:64])  # spares a sort of real-valued targets
+def _code_classes(cells: Cells, weight: np.ndarray | None) -> Factors:
+    if cells.values.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if cells.values.dtype.kind == "f" and cells.codes is None:
+        _check_discrete(cells.values[:64])  # spares a sort of real-valued targets
     try:
-        codes, distinct = factorize(values)
-    except TypeError as error:
-        raise ValueError(f"Unknown label type in y: {error}.") from None
-    return _sort_classes(codes, distinct) if distinct.dtype == object else (codes, distinct)
+        codes, labels = cells.labels
+    except ColumnError as error:
+        raise ValueError(f"Unknown label type: y {error}") from None
+    is_sorted = cells.codes is None and labels.dtype != object
+    if not is_sorted or (labels != labels).any():
+        codes, labels = _sort_classes(codes, labels, weight)
+    check_limit(len(labels), "classes", "y")
+    is_real = labels.dtype == object and all(isinstance(label, Real) for label in labels)
+    if is_real or labels.dtype.kind == "f":
+        _check_discrete(labels.astype(np.float64))
+    return codes, labels
 
 
-def _sort_classes(codes: np.ndarray, distinct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sort_classes(codes: np.ndarray, distinct: np.ndarray, weight: np.ndarray | None) -> Factors:
     """Renumber the labels that are in use in sorted order."""
     codes, used = factorize(codes)
-    check_limit(len(used), "classes", "y")
-    if len(used) and (used[0] < 0 or any(map(is_missing, distinct[used]))):
-        raise ValueError("Input y contains NaN or a missing label.")
-    labels = list(distinct[used])
-    rank = {label: code for code, label in enumerate(sort_labels(set(labels)))}
-    table = np.array([rank[label] for label in labels], np.int32)
-    return translate(codes, table), np.fromiter(rank, distinct.dtype, len(rank))
-
-
-def _check_classes(labels: np.ndarray) -> None:
-    kind = labels.dtype.kind
-    if kind == "f":
-        _check_discrete(labels)
-    elif kind == "O" and all(isinstance(label, Real) for label in labels):
-        _check_discrete(labels.astype(np.float64))
-    elif kind in "mM" and np.isnat(labels).any():
-        raise ValueError("Input y contains NaT, a missing label.")
-    check_limit(len(labels), "classes", "y")
+    labels = [None if code < 0 or is_missing(distinct[code]) else distinct[code] for code in used]
+    rank = {label: code for code, label in enumerate(sort_labels(set(labels) - {None}))}
+    table = np.array([rank.get(label, -1) for label in labels], np.int32)
+    codes = translate(codes, table)
+    if -1 in table and (row := _first_that_counts(codes < 0, weight)) is not None:
+        raise ValueError(f"Input y contains NaN or a missing label, first in row {row}.")
+    return codes, np.fromiter(rank, distinct.dtype, len(rank))
 
 
 def _check_discrete(values: np.ndarray) -> None:
-    if not np.isfinite(values).all():
-        what = "NaN or a missing label" if np.isnan(values).any() else "infinity"
-        raise ValueError(f"Input y contains {what}.")
-    if (values != np.floor(values)).any():
+    if np.isinf(values).any():
+        raise ValueError("Input y contains infinity.")
+    if (np.floor(values) < values).any():
         raise ValueError(
             "Unknown label type: continuous. A classifier needs discrete classes in y; "
             "for real-valued targets use DecisionTreeRegressor."

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from flatcart._inputs.cells import Cells
+from flatcart._inputs.columns import real_numbers
 from flatcart._inputs.factorize import translate
 from flatcart._inputs.matrices import as_array
 from flatcart._inputs.parameters import invalid
-from flatcart._inputs.sources import array_source
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
@@ -22,10 +23,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         given = np.full(n_rows, given)
     if given.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {given.shape}, expected {(n_rows,)}.")
-    source = array_source(given, "sample_weight")
-    if source.kind not in ("number", "boolean", "empty"):
-        raise ValueError(f"sample_weight must hold numbers, not {source.kind} values.")
-    weight = np.ascontiguousarray(source.numbers(), np.float64)
+    weight = np.ascontiguousarray(real_numbers(Cells(given), "sample_weight"), np.float64)
     # Both find a NaN before anything else.
     for row in (weight.argmin(), weight.argmax()) if n_rows else ():
         if not 0 <= weight[row] < math.inf:
@@ -50,10 +48,15 @@ def weigh_classes(
     class_weight: Any, codes: np.ndarray, classes: list[np.ndarray], weight: np.ndarray | None
 ) -> np.ndarray | None:
     """`weight` times the weight of each row's class in every output."""
-    counts = [np.bincount(column) for column in codes.T] if isinstance(class_weight, str) else []
+    counts = count_classes(codes) if isinstance(class_weight, str) else []
     weight = apply_class_tables(class_tables(class_weight, classes, counts), codes, weight)
     check_some_weight(weight, "class_weight times sample_weight")
     return weight
+
+
+def count_classes(codes: np.ndarray) -> list[np.ndarray]:
+    """For each output, the rows of each class. A code of -1 is of none."""
+    return [np.bincount(column + 1)[1:] for column in codes.T]
 
 
 def apply_class_tables(

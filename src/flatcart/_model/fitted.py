@@ -10,7 +10,7 @@ import numpy as np
 
 from flatcart._inputs import features, targets
 from flatcart._model.tree import Tree
-from flatcart.schema import Schema
+from flatcart.schema import Column, Schema
 
 
 class Fitted(NamedTuple):
@@ -28,12 +28,12 @@ class Fitted(NamedTuple):
             raise TypeError(f"This takes a single tree, but the model has {len(self.trees)}.")
         return self.trees[0]
 
-    def read_truth(self, y: Any, n_rows: int) -> np.ndarray:
+    def read_truth(self, y: Any, n_rows: int, weight: np.ndarray | None) -> np.ndarray:
         """Targets to score against, with a column an output: positions in `classes`, or values."""
         outputs = targets.match_outputs(targets.open_outputs(y, n_rows), self.schema.output_names)
         if self.classes is None:
-            return targets.read_values(outputs)
-        return targets.encode_labels(outputs, self.classes)
+            return targets.read_values(outputs, weight)
+        return targets.encode_labels(outputs, self.classes, weight)
 
     def is_consistent(self) -> bool:
         """Whether the trees, columns and classes can be those of one fit."""
@@ -52,7 +52,7 @@ class Model:
     def _set_fitted(self, fitted: Fitted) -> None:
         raise NotImplementedError
 
-    def _encode(self, X: Any) -> features.Matrix:
+    def _encode(self, X: Any, used_only: bool = False) -> features.Matrix:
         raise NotImplementedError
 
 
@@ -73,9 +73,12 @@ def fitted_of(model: Any) -> Fitted:
     return model._fitted()
 
 
-def encode(model: Model, X: Any) -> features.Matrix:
-    """Anything that `predict` takes, as a matrix of the numbers that the trees compare."""
-    return model._encode(X)
+def encode(model: Model, X: Any, used_only: bool = False) -> features.Matrix:
+    """Anything that `predict` takes, as a matrix of the numbers that the trees compare.
+
+    With `used_only`, columns that no split reads may be zeros.
+    """
+    return model._encode(X, used_only)
 
 
 def restore(model: AnyModel, fitted: Fitted) -> AnyModel:
@@ -101,8 +104,15 @@ def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool
         and shapes == [(count,) for count in tree.n_classes]
         and (schema.names is None or len(schema.names) == schema.n_features)
         and all(feature in range(schema.n_features) for feature in schema.encoded)
-        and all(c.kind == "category" or not c.levels for c in schema.encoded.values())
-        and bool(
-            (tree.levels < features.count_levels(schema)[np.repeat(tree.feature, by_subset)]).all()
-        )
+        and all(_fits_column(tree, feature, column) for feature, column in schema.encoded.items())
+        and bool((tree.levels < schema.count_levels()[np.repeat(tree.feature, by_subset)]).all())
     )
+
+
+def _fits_column(tree: Tree, feature: int, column: Column) -> bool:
+    if column.kind == "ordered":
+        cuts = tree.threshold[(tree.feature == feature) & (tree.threshold != np.inf)]
+        if not ((cuts >= 0) & (cuts < len(column.levels) - 1)).all():
+            return False
+    codes = range(len(column.levels))
+    return (column.has_levels or not codes) and all(code in codes for _, code in column.respellings)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine import LEAF, as_printed, float32_thresholds
-from flatcart._inputs.matrices import dense
+from flatcart._engine import LEAF, SparseRows, as_printed, float32_thresholds
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.tree import Tree
 from flatcart.schema import Schema
@@ -27,9 +26,14 @@ _NEGLIGIBLE = 1e-6
 
 def as_compared(encoded: Any, schema: Schema) -> np.ndarray:
     """Encoded rows as the float64 numbers that the model compares with its thresholds."""
-    if not reads_as_printed(encoded, schema):
-        return dense(encoded).astype(np.float64, copy=False)
-    return as_printed(dense(encoded))
+    if isinstance(encoded, SparseRows):
+        cells = np.zeros(encoded.shape)
+        rows = np.repeat(np.arange(len(cells)), np.diff(encoded.indptr))
+        cells[rows, encoded.indices] = encoded.data
+        return cells
+    if reads_as_printed(encoded, schema):
+        return as_printed(encoded)
+    return encoded.astype(np.float64, copy=False)
 
 
 def last_float64_left_of(threshold: np.ndarray) -> np.ndarray:

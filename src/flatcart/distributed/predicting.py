@@ -13,16 +13,16 @@ from flatcart.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from flatcart.estimators.base import BaseDecisionTree
 
 
-def snapshot(model: BaseDecisionTree, fitted: Fitted) -> Any:
+def snapshot(fitted: Fitted) -> Any:
     """A plain estimator with this fit, on one thread: Dask already runs a task on each."""
     kind = DecisionTreeRegressor if fitted.classes is None else DecisionTreeClassifier
-    return restore(kind(n_jobs=1, categorical_features=model.categorical_features), fitted)
+    return restore(kind(n_jobs=1), fitted)
 
 
 def predict(model: BaseDecisionTree, method: str, X: Any) -> Any:
     """`method` of each partition: an array for an array, a series or frame for a frame."""
     fitted = fitted_of(model)
-    twin, X = snapshot(model, fitted), whole_rows(X)
+    twin, X = snapshot(fitted), whole_rows(X)
     if isinstance(X, da.Array):
         check_repeatable(X)
     else:

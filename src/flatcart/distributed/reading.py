@@ -19,6 +19,7 @@ from flatcart._engine import (
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.limits import check_training_shape
 from flatcart._model.fitted import is_classifier
+from flatcart._model.float32 import as_compared
 from flatcart._model.growing import Problem, read_criterion
 from flatcart.distributed import survey
 from flatcart.distributed.grouping import group_partitions
@@ -41,6 +42,7 @@ class Encoding(NamedTuple):
     """How to read any partition."""
 
     schema: Schema
+    float_type: type | None  # as in `FeatureSurvey`
     classes: list[np.ndarray] | None
     class_tables: list[np.ndarray] | None
     row_weight: float | None  # where sample_weight is one number
@@ -60,11 +62,8 @@ def read(
     criterion = read_criterion(model)
     _refuse_unsupported(model, criterion)
     classifies = is_classifier(model)
-    parts, declared = hold(X, y, sample_weight, workers), model.categorical_features
-    seen = workers.add_up(
-        survey.join_feature_surveys,
-        [task(survey.survey_features, part, categorical_features=declared) for part in parts.X],
-    )
+    parts = hold(X, y, sample_weight, workers)
+    seen = survey.survey_partitions(parts.X, model.categorical_features, workers)
     shape = sum(seen.lengths), seen.layout.n_features
     check_training_shape(shape)
     outputs = workers.add_up(
@@ -75,12 +74,15 @@ def read(
     weight_lengths = workers.fetch([task(len, part) for part in parts.weight])
     weight_pieces = line_up(parts.weight, weight_lengths, seen.lengths, "sample_weight")
 
-    schema = survey.decide_schema(seen, declared, outputs.names)
+    schema = survey.decide_schema(seen, outputs.names)
     classes = outputs.classes if classifies else None
+    for labels in outputs.classes:
+        targets.warn_of_spellings(labels)
     tables = None
     if (class_weight := getattr(model, "class_weight", None)) is not None:
         tables = weights.class_tables(class_weight, outputs.classes, outputs.counts)
-    encoding = Encoding(schema, classes, tables, None if parts.weight else sample_weight)
+    row_weight = None if parts.weight else sample_weight
+    encoding = Encoding(schema, seen.float_type, classes, tables, row_weight)
     hollow = _dataset(
         encoding, np.broadcast_to(0, shape), np.broadcast_to(0, (shape[0], outputs.n_outputs)), None
     )
@@ -124,7 +126,7 @@ def _refuse_unsupported(model: Any, criterion: str) -> None:
 def _dataset(encoding: Encoding, X: np.ndarray, y: np.ndarray, weight: Any) -> Dataset:
     classes = encoding.classes
     n_classes = None if classes is None else np.array(list(map(len, classes)), np.int64)
-    return Dataset(X, y, weight, features.count_levels(encoding.schema), n_classes)
+    return Dataset(X, y, weight, encoding.schema.count_levels(), n_classes)
 
 
 def join_rows(arrays: list[Any]) -> np.ndarray:
@@ -132,21 +134,37 @@ def join_rows(arrays: list[Any]) -> np.ndarray:
 
 
 def encode_block(Xs: list[Any], ys: list[Any], ws: list[Any], encoding: Encoding) -> Dataset:
-    schema, classes, tables, row_weight = encoding
-    X = join_rows([features.encode_features(part, schema) for part in Xs])
-    outputs = [targets.open_outputs(part, len(part)) for part in ys]
+    schema, float_type, classes, tables, row_weight = encoding
+    X = join_rows([_encode_part(part, schema, float_type) for part in Xs])
     try:
-        if classes is None:
-            y = join_rows([targets.read_values(part) for part in outputs])
-        else:
-            y = join_rows([targets.encode_labels(part, classes) for part in outputs])
         weight = join_weights(ws, row_weight, len(X))
+        pieces = [(targets.open_outputs(y, len(y)), w) for y, w in with_weights(ys, weight)]
+        if classes is None:
+            y = join_rows([targets.read_values(outputs, w) for outputs, w in pieces])
+        else:
+            y = join_rows([targets.encode_labels(outputs, classes, w) for outputs, w in pieces])
+            y = targets.without_gaps(y, weight)
     except ValueError as error:
         error.add_note("Rows are counted from the start of their partition.")
         raise
     if tables is not None:
         weight = weights.apply_class_tables(tables, y, weight)
     return _dataset(encoding, X, y, weight)
+
+
+def _encode_part(X: Any, schema: Schema, float_type: type | None) -> np.ndarray:
+    matrix = features.encode_features(X, schema)
+    if float_type is np.float64 or not isinstance(matrix, np.ndarray):
+        matrix = as_compared(matrix, schema)
+    return matrix.astype(float_type or matrix.dtype, copy=False)
+
+
+def with_weights(pieces: list[Any], weight: np.ndarray | None) -> list[tuple[Any, Any]]:
+    """Each piece of y, beside the weights of its rows."""
+    if weight is None:
+        return [(piece, None) for piece in pieces]
+    ends = np.cumsum([len(piece) for piece in pieces])
+    return list(zip(pieces, np.split(weight, ends[:-1]), strict=True))
 
 
 def join_weights(pieces: list[Any], row_weight: float | None, n_rows: int) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import numpy as np
 from flatcart._model.fitted import Fitted, fitted_of
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.predicting import snapshot
-from flatcart.distributed.reading import join_rows, join_weights
+from flatcart.distributed.reading import join_rows, join_weights, with_weights
 from flatcart.distributed.shuffles import no_second_run
 from flatcart.distributed.workers import Workers, constant, task
 from flatcart.estimators.base import BaseDecisionTree
@@ -31,7 +31,7 @@ def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float
         raise ValueError("X is empty: a score needs at least one row.")
     ys = line_up(parts.y, y_lengths, lengths, "y")
     ws = line_up(parts.weight, weight_lengths, lengths, "sample_weight")
-    shared = constant((snapshot(model, _with_codes(fitted)), fitted))
+    shared = constant((snapshot(_with_codes(fitted)), fitted))
     row_weight = None if parts.weight else sample_weight
     pairs = workers.fetch(
         [
@@ -61,8 +61,8 @@ def _reduce(
     shared: tuple[Any, Fitted], X: Any, ys: list[Any], ws: list[Any], row_weight: float | None
 ) -> _Pair:
     twin, fitted = shared
-    truth = join_rows([fitted.read_truth(piece, len(piece)) for piece in ys])
     weight = join_weights(ws, row_weight, X.shape[0])
+    truth = join_rows([fitted.read_truth(y, len(y), w) for y, w in with_weights(ys, weight)])
     weight = np.ones(X.shape[0]) if weight is None else weight
     predicted = twin.predict(X).reshape(len(truth), -1)
     if fitted.classes is not None:

@@ -5,27 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs import features, targets
-from flatcart._inputs.columns import LABELLED, category_column, count_labels, infer_column
+from flatcart._inputs import features, targets, weights
+from flatcart._inputs.columns import Survey, decide_column, survey_column
 from flatcart._inputs.limits import check_limit
 from flatcart._inputs.matrices import is_sparse
-from flatcart._inputs.sources import array_source, common_kind
 from flatcart._inputs.tables import open_table
-from flatcart.schema import NUMBER, Column, Schema
-
-
-class Sighting(NamedTuple):
-    """What some partitions hold in one column."""
-
-    kinds: set[str]
-    time_zone: str | None
-    counts: Counter[Any]  # of the labels, where the column may be categorical
+from flatcart.distributed.workers import Workers, task
+from flatcart.schema import NUMBER, Schema
 
 
 class FeatureSurvey(NamedTuple):
     lengths: list[int]
     layout: Schema  # the columns' number and names
-    sightings: dict[int, Sighting]
+    columns: dict[int, Survey]
+    undercounted: set[int]  # columns of levels that some partition took for numbers or dates
+    # Where there are float32 columns, all partitions must hold them alike: as they are, or as
+    # the float64 numbers that they print as.
+    float_type: type | None
 
 
 class TargetSurvey(NamedTuple):
@@ -36,60 +32,96 @@ class TargetSurvey(NamedTuple):
     counts: list[np.ndarray]
 
 
-def survey_features(X: Any, categorical_features: Any) -> FeatureSurvey:
+def survey_partitions(
+    parts: list[Any], categorical_features: Any, workers: Workers
+) -> FeatureSurvey:
+    tasks = [task(_survey, part, categorical_features=categorical_features) for part in parts]
+    seen = workers.add_up(_join_surveys, tasks)
+    if seen.undercounted:
+        tasks = [task(_count_labels, part, wanted=sorted(seen.undercounted)) for part in parts]
+        for feature, counts in workers.add_up(_join_counts, tasks).items():
+            seen.columns[feature] = seen.columns[feature]._replace(counts=counts)
+    return seen
+
+
+def _survey(X: Any, categorical_features: Any) -> FeatureSurvey:
     if is_sparse(X):
         raise TypeError("Sparse partitions are not supported in fit: make them dense.")
     table = open_table(X)
-    layout, sightings = Schema(table.shape[1], table.names), {}
-    declared = features.declared_features(categorical_features, table.names, layout.n_features)
-    for feature in range(layout.n_features) if table.shape[0] else ():
-        source = table.source(feature, layout.describe(feature))
-        counted = source.kind in LABELLED or feature in (declared or ())
-        counts = Counter(count_labels(source) if counted else ())
-        kinds = {source.kind} - {"empty"}
-        sightings[feature] = Sighting(kinds, source.time_zone, counts)
-    return FeatureSurvey([table.shape[0]], layout, sightings)
+    layout = Schema(table.shape[1], table.names)
+    listed = features.listed_features(categorical_features, layout)
+    numbers = []
+
+    def survey(feature: int) -> Survey:
+        cells = table.cells(feature)
+        found = survey_column(cells, None if listed is None else feature in listed)
+        if found.counts is None and found.order is None:
+            numbers.append(cells.reading.numbers)
+        return found
+
+    filled = range(layout.n_features) if table.shape[0] else ()
+    columns = features.for_each_column(survey, filled, layout)
+    float_type = None
+    if any(column.values.dtype == np.float32 for column in numbers):
+        float_type = np.float32 if all(map(features.fits_float32, numbers)) else np.float64
+    return FeatureSurvey([table.shape[0]], layout, columns, set(), float_type)
 
 
-def join_feature_surveys(parts: list[FeatureSurvey]) -> FeatureSurvey:
-    layout, joined = parts[0].layout, dict[int, Sighting]()
-    for part in parts:
-        if part.layout != layout:
-            raise ValueError("The partitions of X differ in their columns.")
-        for feature, new in part.sightings.items():
-            kinds, time_zone, counts = joined.get(feature) or (set(), None, Counter())
-            counts.update(new.counts)
-            check_limit(len(counts), "levels", layout.describe(feature))
-            joined[feature] = Sighting(kinds | new.kinds, time_zone or new.time_zone, counts)
-    return FeatureSurvey([n for part in parts for n in part.lengths], layout, joined)
+def _join_surveys(parts: list[FeatureSurvey]) -> FeatureSurvey:
+    layout, joined = parts[0].layout, dict[int, Survey]()
+    undercounted = {feature for part in parts for feature in part.undercounted}
+    if any(part.layout != layout for part in parts):
+        raise ValueError("The partitions of X differ in their columns.")
+    filled = [part for part in parts if part.columns]
+    for feature in filled[0].columns if filled else ():
+        surveys = [part.columns[feature] for part in filled]
+        joined[feature] = _join_columns(surveys, layout.describe(feature))
+        if len({survey.counts is None for survey in surveys}) > 1:
+            undercounted.add(feature)
+    float_types = {part.float_type for part in filled} or {None}
+    float_type = np.float64 if len(float_types) > 1 else float_types.pop()
+    lengths = [n for part in parts for n in part.lengths]
+    return FeatureSurvey(lengths, layout, joined, undercounted, float_type)
 
 
-def decide_schema(
-    survey: FeatureSurvey, categorical_features: Any, output_names: tuple[str, ...] | None
-) -> Schema:
-    schema = Schema(survey.layout.n_features, survey.layout.names, {}, output_names)
-    declared = features.declared_features(categorical_features, schema.names, schema.n_features)
-    for feature, sighting in survey.sightings.items():
-        is_declared = None if declared is None else feature in declared
-        column = _decide_column(schema.describe(feature), sighting, is_declared)
-        if column != NUMBER:
-            schema.encoded[feature] = column
-    return schema
-
-
-def _decide_column(title: str, sighting: Sighting, declared: bool | None) -> Column:
-    kinds, time_zone, counts = sighting
-    labelled, plain = kinds & set(LABELLED), kinds - set(LABELLED)
-    if declared or (declared is None and not plain):
-        return category_column(title, counts, declared is None and "text" in kinds)
-    if not plain:
-        return infer_column(array_source(np.fromiter(counts, object), title), declared)
-    if labelled and counts:
+def _join_columns(surveys: list[Survey], title: str) -> Survey:
+    if any(survey.order != surveys[0].order for survey in surveys):
         raise ValueError(
-            f"{title} holds {min(labelled)} values in some partitions and {min(plain)} values in "
-            "others. Give it one dtype."
+            f"The partitions of X order the levels of {title} differently. Give it one dtype."
         )
-    return Column(common_kind(plain, title), time_zone=time_zone)  # type: ignore[arg-type]
+    counted = [survey.counts for survey in surveys if survey.counts is not None]
+    counts = _add(counted) if counted else None
+    check_limit(len(counts or ()), "levels", title)
+    return Survey(
+        examples={kind: value for survey in surveys for kind, value in survey.examples.items()},
+        declared=any(survey.declared for survey in surveys),
+        order=surveys[0].order,
+        counts=counts,
+    )
+
+
+def _count_labels(X: Any, wanted: list[int]) -> dict[int, Counter[Any]]:
+    table = open_table(X)
+    return {feature: table.cells(feature).count_labels() for feature in wanted}
+
+
+def _join_counts(parts: list[dict[int, Counter[Any]]]) -> dict[int, Counter[Any]]:
+    return {feature: _add([part[feature] for part in parts]) for feature in parts[0]}
+
+
+def _add(parts: list[Counter[Any]]) -> Counter[Any]:
+    total = Counter[Any]()
+    for counts in parts:
+        total.update(counts)
+    return total
+
+
+def decide_schema(seen: FeatureSurvey, output_names: tuple[str, ...] | None) -> Schema:
+    columns = features.for_each_column(
+        lambda feature: decide_column(seen.columns[feature]), seen.columns, seen.layout
+    )
+    encoded = {feature: column for feature, column in columns.items() if column != NUMBER}
+    return Schema(seen.layout.n_features, seen.layout.names, encoded, output_names)
 
 
 def survey_targets(y: Any, classifies: bool) -> TargetSurvey:
@@ -98,14 +130,13 @@ def survey_targets(y: Any, classifies: bool) -> TargetSurvey:
     n_outputs = len(columns) if isinstance(columns, list) else columns.shape[1]
     if not (classifies and len(y)):
         return TargetSurvey([len(y)], outputs.names, n_outputs, [], [])
-    codes, classes = targets.read_labels(outputs)
-    return TargetSurvey(
-        [len(y)], outputs.names, n_outputs, classes, list(map(np.bincount, codes.T))
-    )
+    # Missing labels are judged later, beside their rows' weights.
+    codes, classes = targets.read_labels(outputs, np.zeros(len(y)))
+    return TargetSurvey([len(y)], outputs.names, n_outputs, classes, weights.count_classes(codes))
 
 
 def join_target_surveys(parts: list[TargetSurvey]) -> TargetSurvey:
-    filled = [part for part in parts if part.classes]
+    filled = [part for part in parts if part.classes and any(map(len, part.classes))]
     classes, counts = [], []
     for output in range(parts[0].n_outputs if filled else 0):
         labels = np.concatenate([part.classes[output] for part in filled])

@@ -165,9 +165,9 @@ class BaseDecisionTree(Estimator):
 
     @property
     def is_categorical_(self) -> np.ndarray | None:
-        """A mask of the categorical features, or None if there are none."""
+        """A mask of the features that are split by subset, or None if there are none."""
         self._require_fitted()
-        mask = features.count_levels(self.schema_) > 0
+        mask = self.schema_.count_levels() > 0
         return mask if mask.any() else None
 
     def _read_targets(
@@ -200,7 +200,7 @@ class BaseDecisionTree(Estimator):
         weights.check_some_weight(weight)
         y, weight, classes = self._read_targets(outputs, weight)
         n_classes = None if classes is None else np.array(list(map(len, classes)), np.int64)
-        data = Dataset(matrix, y, weight, features.count_levels(schema), n_classes)
+        data = Dataset(matrix, y, weight, schema.count_levels(), n_classes)
         settings = parameters.resolve_settings(self, criterion, data, schema)
         return Problem(data, settings, schema, classes)
 
@@ -235,7 +235,6 @@ class BaseDecisionTree(Estimator):
             schema,
             owner=type(self).__name__,
             needed=self.tree_.used_features if used_only else None,
-            check_spelling=features.by_dtype(self.categorical_features),
         )
 
     def _tree_for(self, X: features.Matrix) -> Tree:

@@ -31,8 +31,8 @@ min_impurity_split : float, default=0.0
 ccp_alpha : float, default=0.0
     The cost of a leaf in cost-complexity pruning. Zero does not prune.
 categorical_features : "from_dtype", array-like or None, default="from_dtype"
-    The features to split by subset: those of text or categorical dtype; those that a mask,
-    indices or names pick; or none.
+    The features to split by subset: those of words or of an unordered categorical dtype; those
+    and the ones that a mask, indices or names pick; or none.
 n_jobs : int, optional
     The most threads to use; by default, all that Numba is allowed. It never changes the tree.
 verbose : bool, default=False

@@ -1,24 +1,23 @@
 """The measures behind `score`."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from flatcart._inputs.weights import check_some_weight, read_weights
+from flatcart._inputs.weights import check_some_weight
 
 
-def accuracy(truth: np.ndarray, predicted: list[np.ndarray], sample_weight: Any) -> float:
+def accuracy(truth: np.ndarray, predicted: list[np.ndarray], weight: np.ndarray | None) -> float:
     """`truth` has a column of class codes for each output, and `predicted` an array."""
-    weight = _relative_weights(sample_weight, len(truth))
+    weight = _relative_weights(weight, len(truth))
     right = np.logical_and.reduce([a == b for a, b in zip(truth.T, predicted, strict=True)])
     if weight is None:
         return int(np.count_nonzero(right)) / len(right)
     return float(np.average(right, weights=weight))
 
 
-def r_squared(truth: np.ndarray, predicted: np.ndarray, sample_weight: Any) -> float:
-    weight = _relative_weights(sample_weight, len(truth))
+def r_squared(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> float:
+    weight = _relative_weights(weight, len(truth))
     if truth.shape != predicted.shape:
         raise ValueError(f"y has {truth.shape[1]} outputs, but the model has {predicted.shape[1]}.")
     if len(truth) < 2:
@@ -44,9 +43,8 @@ def _explained(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray | No
         return float(1 - np.square(errors).sum() / np.square(deviations).sum())
 
 
-def _relative_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def _relative_weights(weight: np.ndarray | None, n_rows: int) -> np.ndarray | None:
     if n_rows == 0:
         raise ValueError("X is empty: a score needs at least one row.")
-    weight = read_weights(sample_weight, n_rows)
     check_some_weight(weight)
     return None if weight is None else weight / weight.max()

@@ -7,6 +7,7 @@ import numpy as np
 
 from flatcart._inputs import targets, weights
 from flatcart._lazy import is_lazy, on_dask
+from flatcart._model.classes import with_one_dtype
 from flatcart.estimators.base import BaseDecisionTree
 from flatcart.estimators.docstrings import with_shared_docs
 from flatcart.estimators.scores import accuracy, r_squared
@@ -83,7 +84,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         classes, tree, n_threads = self.classes_, self._tree_for(X), self._n_threads()
         if type(classes) is not list:
             return tree.majority(X, classes, 0, n_threads)
-        by_output = enumerate(targets.with_one_dtype(classes))
+        by_output = enumerate(with_one_dtype(classes))
         return np.stack([tree.majority(X, labels, k, n_threads) for k, labels in by_output], 1)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
@@ -120,8 +121,9 @@ class DecisionTreeClassifier(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        truth = self._fitted().read_truth(y, X.shape[0])
-        return accuracy(truth, self._predict_codes(X), sample_weight)
+        weight = weights.read_weights(sample_weight, X.shape[0])
+        truth = self._fitted().read_truth(y, X.shape[0], weight)
+        return accuracy(truth, self._predict_codes(X), weight)
 
     @property
     def n_classes_(self) -> Any:
@@ -144,10 +146,12 @@ class DecisionTreeClassifier(BaseDecisionTree):
     def _read_targets(
         self, outputs: targets.Outputs, weight: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]:
-        codes, classes = targets.read_labels(outputs)
+        codes, classes = targets.read_labels(outputs, weight)
+        for labels in classes:
+            targets.warn_of_spellings(labels)
         if self.class_weight is not None:
             weight = weights.weigh_classes(self.class_weight, codes, classes, weight)
-        return codes, weight, classes
+        return targets.without_gaps(codes, weight), weight, classes
 
 
 @with_shared_docs
@@ -225,13 +229,14 @@ class DecisionTreeRegressor(BaseDecisionTree):
         if is_lazy(X):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
-        truth = self._fitted().read_truth(y, X.shape[0])
-        return r_squared(truth, self._tree_for(X).mean(X, self._n_threads()), sample_weight)
+        weight = weights.read_weights(sample_weight, X.shape[0])
+        truth = self._fitted().read_truth(y, X.shape[0], weight)
+        return r_squared(truth, self._tree_for(X).mean(X, self._n_threads()), weight)
 
     def _read_targets(
         self, outputs: targets.Outputs, weight: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None, None]:
-        return targets.read_values(outputs), weight, None
+        return targets.read_values(outputs, weight), weight, None
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):

@@ -3,7 +3,7 @@
 from math import inf
 from typing import Any, NamedTuple
 
-from flatcart.export.variables import Variable
+from flatcart.export.variables import Variable, level_text
 
 
 class Condition(NamedTuple):
@@ -17,9 +17,10 @@ class Condition(NamedTuple):
         Whether a missing value, or a level not seen in training, meets the condition.
     lower, upper : float
         A number meets it when `lower < x <= upper`; an infinite bound is no bound. Dates and
-        durations count in microseconds. Where `lower == upper` only a missing value meets it.
+        durations count in microseconds, and ordered levels by their position. Where
+        `lower == upper` only a missing value meets it.
     levels : tuple or None
-        For a categorical column: the levels that meet it or, if `negated`, those that do not.
+        For a column of levels: those that meet it or, if `negated`, those that do not.
     negated : bool
     """
 
@@ -36,9 +37,18 @@ class Condition(NamedTuple):
 
     @property
     def levels(self) -> tuple[Any, ...] | None:
-        if self.codes is None:
-            return None
-        return tuple(self.variable.levels[code] for code in sorted(self.codes))
+        levels = self.variable.levels
+        if self.variable.kind == "ordered":
+            return tuple(x for code, x in enumerate(levels) if self.lower < code <= self.upper)
+        return None if self.codes is None else tuple(levels[code] for code in sorted(self.codes))
+
+    def as_subset(self) -> "Condition":
+        """An edge's condition on ordered levels, as a categorical split would give it."""
+        if self.variable.kind != "ordered":
+            return self
+        codes = range(len(self.variable.levels))
+        listed = frozenset(c for c in codes if (self.lower < c <= self.upper) != self.missing)
+        return Condition(self.variable, self.missing, codes=listed, negated=self.missing)
 
     def __and__(self, other: "Condition") -> "Condition":
         """The values that meet both."""
@@ -83,7 +93,7 @@ class Condition(NamedTuple):
         codes = sorted(self.codes or ())
         most = self.variable.wording.most_levels
         shown = codes if most is None or len(codes) <= most else codes[: most - 1]
-        text = ", ".join([_level_text(self.variable.levels[code]) for code in shown])
+        text = ", ".join([level_text(self.variable.levels[code]) for code in shown])
         if len(shown) < len(codes):
             text += f" and {len(codes) - len(shown):,} more"
         if bare:
@@ -95,10 +105,3 @@ class Condition(NamedTuple):
 
 def _is(subject: str, state: str) -> str:
     return f"{subject}is {state}" if subject else state
-
-
-def _level_text(level: Any) -> str:
-    """A level as it is, or quoted where it could be read as something else."""
-    text = str(level)
-    unclear = text in ("", "missing") or "," in text or text != text.strip()
-    return f'"{text}"' if unclear else text

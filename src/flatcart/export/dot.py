@@ -107,10 +107,10 @@ def export_graphviz(
             path[depth:] = [node]
         if condition is not None:
             text = condition.worded()
-            if condition.codes is not None:
+            if special_characters and condition.codes is None and text.startswith("<="):
+                text = "≤" + text.removeprefix("<=")
+            if condition.variable.column.has_levels:
                 text = _escape(textwrap.fill(text, _EDGE_WIDTH))
-            elif special_characters:
-                text = text.replace("<=", "≤")
             edges.append(f'{path[depth - 1]} -> {node} [label=" {text}  "];')
 
     captions = Captions(decision_tree, outputs, np.array(nodes), decimals)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from flatcart._inputs.values import as_text
 from flatcart.export.arguments import check_count
 from flatcart.export.conditions import Condition
 from flatcart.export.outputs import Output, by_output, model_outputs
@@ -32,7 +33,8 @@ def export_dict(
     at most one of:
 
     - `threshold`: values up to it go left. Dates and durations count in microseconds.
-    - `levels`: these go to the side that is not `missing`, and all others to `missing`.
+    - `levels`, in every spelling of training: these go to the side that is not `missing`, and all
+      others to `missing`. A split of ordered levels lists them too.
 
     With neither, every value that is present goes left.
 
@@ -99,8 +101,9 @@ def _describe_split(entry: dict[str, Any], left: Condition) -> None:
     entry["column"] = variable.name
     entry["feature"] = variable.feature
     entry["condition"] = str(left)
-    if left.codes is not None:
-        entry["levels"] = [_plain(level) for level in left.levels or ()]
+    if (codes := left.as_subset().codes) is not None:
+        spellings = variable.spellings
+        entry["levels"] = [_plain(label) for code in sorted(codes) for label in spellings[code]]
     elif left.upper != math.inf:
         entry["threshold"] = left.upper
     entry["missing"] = "left" if left.missing else "right"
@@ -134,4 +137,4 @@ def _plain(value: Any) -> Any:
         value = value.item()
     if type(value) in (str, bool, int) or (type(value) is float and math.isfinite(value)):
         return value
-    return str(value)
+    return as_text(value)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flatcart._engine import LEAF
+from flatcart._inputs.values import as_text
 from flatcart._model.fitted import encode, fitted_of
 from flatcart._model.float32 import as_compared, check_float32
 from flatcart.export.numerals import microseconds
@@ -68,7 +69,7 @@ def export_onnx(model: Any, *, dtype: Any = np.float64) -> "ModelProto":
 
 
 def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.ndarray]:
-    """Turn anything that `predict` takes into the inputs of `export_onnx(model, dtype=dtype)`.
+    """Turn rows as `predict` takes them into the inputs of `export_onnx(model, dtype=dtype)`.
 
     Returns
     -------
@@ -84,7 +85,7 @@ def onnx_inputs(model: Any, X: Any, *, dtype: Any = np.float64) -> dict[str, np.
     feed = {}
     for feature, name in enumerate(names):
         column, numbers = schema.column(feature), matrix[:, feature]
-        if column.kind == "category":
+        if column.has_levels:
             keys = _level_keys(column, name)
             codes = np.nan_to_num(numbers, nan=len(keys)).astype(np.intp)
             feed[name] = np.append(keys, [_no_level(keys)])[codes]
@@ -101,7 +102,7 @@ def _read_inputs(graph: Graph, schema: Schema, names: list[str], number_type: np
     axis, columns = graph.constant(np.array([1], np.int64)), []
     for feature, name in enumerate(names):
         column = schema.column(feature)
-        if column.kind == "category":
+        if column.has_levels:
             keys = _level_keys(column, name)
             graph.inputs.append(graph.describe(name, keys.dtype))
             numbers = graph.add(
@@ -109,7 +110,9 @@ def _read_inputs(graph: Graph, schema: Schema, names: list[str], number_type: np
                 name,
                 domain=ML,
                 keys_tensor=graph.tensor(keys),
-                values_tensor=graph.tensor(np.arange(len(keys)) + first_code(column)),
+                values_tensor=graph.tensor(
+                    np.array([*column.code_of.values()]) + first_code(column)
+                ),
                 default_tensor=graph.tensor(np.array([np.nan])),
             )
         else:
@@ -153,17 +156,17 @@ def _input_names(schema: Schema, outputs: list[Output]) -> list[str]:
 
 
 def _level_keys(column: Column, name: str) -> np.ndarray:
-    """The levels as the input holds them: doubles where those are exact, else int64 or text."""
+    """The levels, then their other spellings, as doubles where exact, else as int64 or text."""
     levels = [
         microseconds(level) if isinstance(level, datetime | timedelta) else level
-        for level in column.levels
+        for level in column.code_of
     ]
     if all(isinstance(level, int | float) for level in levels):
         if all(isinstance(level, float) or abs(level) <= 2**53 for level in levels):
             return np.array(levels, np.float64)
         if all(isinstance(level, int) and abs(level) < 2**63 for level in levels):
             return np.array(levels, np.int64)
-    texts = [str(level) for level in column.levels]
+    texts = list(map(as_text, column.code_of))
     if len(set(texts)) < len(texts):
         raise ValueError(f"The column {name!r} has levels that ONNX would write alike.")
     return np.array(texts, dtype=object)

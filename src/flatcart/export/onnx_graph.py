@@ -79,6 +79,8 @@ def unused(name: str, taken: set[str]) -> str:
 
 def first_code(column: Column) -> float:
     """Some runtimes end a set at the code 0, or misread one that only partly fits their mask."""
+    if column.kind == "ordered":  # its thresholds count from zero, and it has no sets
+        return 0.0
     return 1.0 if len(column.levels) < _MASK_BITS else _MASK_BITS + 1.0
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flatcart._inputs.tables import is_record
-from flatcart._inputs.targets import python_values
+from flatcart._model.classes import python_values
 from flatcart._model.fitted import encode, fitted_of
 from flatcart._model.float32 import as_compared
 from flatcart.export.conditions import Condition
@@ -119,7 +119,7 @@ def explain(
     Explanation
     """
     variables = Variables(model, feature_names)
-    encoded = encode(model, _as_table(row))
+    encoded = encode(model, _as_table(row), used_only=True)
     if encoded.shape[0] != 1:
         raise ValueError(f"explain takes one row, got {encoded.shape[0]}.")
     numbers = as_compared(encoded, variables.schema)
@@ -132,15 +132,15 @@ def explain(
         text = variable.value_text(number)
         if np.isnan(number):
             variable.show_missing = True
-            text += " or unseen" if variable.kind == "category" else ""
+            text += " or unseen" if variable.column.has_levels else ""
         values.append(text)
     return Explanation(*rule, tuple(values))
 
 
 def _as_table(row: Any) -> Any:
     """A row in any usual form, as input that `predict` takes."""
-    if isinstance(row, np.void):  # of a structured array
-        return np.array([row])
+    if is_record(row):
+        return row
     if isinstance(row, list | tuple):
         flat = not any(isinstance(cell, list | tuple | np.ndarray) for cell in row)
     else:
@@ -149,10 +149,7 @@ def _as_table(row: Any) -> Any:
         return row
     if hasattr(row, "tocsr"):
         return row.reshape(1, -1)
-    # `itertuples` gives a name such as `_1` to a column whose own is no identifier.
-    if hasattr(row, "_asdict") and not any(name.startswith("_") for name in row._fields):
-        row = row._asdict()
-    return [row if is_record(row) else list(row)]
+    return [list(row)]
 
 
 def _rules(model: Any, outputs: list[Output], steps: Iterator[Step]) -> list[Rule]:

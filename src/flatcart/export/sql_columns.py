@@ -54,9 +54,9 @@ class SqlColumn:
         self.widens_float32 = variables.schema.widens_float32
         tree = variables.tree
         self.around_threshold = language.threshold_form(self.name, tree.node_count // 2)
-        if variable.kind == "category":
+        if variable.column.has_levels:
             self.levels = set(variable.levels)
-            self.operand, self.literals = self._read_levels(variable.levels)
+            self.operand, self.literals = self._read_levels(variable.spellings)
             if len(set(self.literals)) < len(self.literals):
                 raise ValueError(f"The column {variable.name!r} has levels that SQL writes alike.")
             return
@@ -71,7 +71,7 @@ class SqlColumn:
 
     def test(self, condition: Condition) -> str:
         """A test that is true for exactly the values that meet the condition."""
-        _, missing, lower, upper, codes, _ = condition
+        _, missing, lower, upper, codes, _ = condition.as_subset()
         # Write the test of the side that missing values do not take, which they never pass.
         if codes is not None:
             listed = ", ".join([self.literals[code] for code in sorted(codes)])
@@ -123,9 +123,9 @@ class SqlColumn:
                 "drops. Round the column to microseconds, or turn it into numbers, and fit again."
             )
 
-    def _read_levels(self, levels: tuple[Any, ...]) -> tuple[str, list[str]]:
+    def _read_levels(self, spellings: list[list[Any]]) -> tuple[str, list[str]]:
         """The expression to look up, and the literals of each level."""
-        language, name = self.language, self.name
+        language, name, levels = self.language, self.name, self.variable.levels
         if all(isinstance(level, bool) for level in levels):
             self._expect("boolean")
             return language.as_double(name, "boolean"), [str(int(level)) for level in levels]
@@ -133,12 +133,14 @@ class SqlColumn:
             if all(isinstance(level, holder) for level in levels):
                 self._expect(kind)
                 return language.microseconds(name, kind), [str(microseconds(x)) for x in levels]
-        if all(isinstance(level, float) for level in levels):
+        types = set(map(type, levels))
+        if float in types and types <= {int, float}:
             self._expect("number")
-            return language.as_double(name, "number"), list(map(self._float_literals, levels))
-        if not any(isinstance(level, str) for level in levels):
-            return name, list(map(language.literal, levels))
-        return self._read_text([str(level) for level in levels])  # a mixed column is text
+            literals = [self._float_literals(float(level)) for level in levels]
+            return language.as_double(name, "number"), literals
+        if str not in types:
+            return name, [", ".join(map(language.literal, labels)) for labels in spellings]
+        return self._read_text([list(map(str, labels)) for labels in spellings])  # even if mixed
 
     def _float_literals(self, level: float) -> str:
         """The level, and the float32 that prints as it."""
@@ -152,19 +154,19 @@ class SqlColumn:
             return f"{literal}, {_either(is_float32, language.number(widened), literal)}"
         return f"{literal}, {language.number(widened)}" if _looks_widened(widened) else literal
 
-    def _read_text(self, texts: list[str]) -> tuple[str, list[str]]:
-        language, known = self.language, set(texts)
-        operand = language.as_text(self.name, padded=any(text.endswith(" ") for text in texts))
-        truths = [_BOOLEANS.get(text.lower()) for text in texts]
+    def _read_text(self, spellings: list[list[str]]) -> tuple[str, list[str]]:
+        language, known = self.language, {text for texts in spellings for text in texts}
+        operand = language.as_text(self.name, padded=any(text.endswith(" ") for text in known))
+        truths = [_BOOLEANS.get(texts[0].strip().lower()) for texts in spellings]
         is_boolean, truth_counts = language.has_type(self.name, bool), Counter(truths)
         literals = []
-        for text, truth in zip(texts, truths, strict=True):
-            spellings = list(map(language.text, [text, *sorted(_time_spellings(text) - known)]))
+        for texts, truth in zip(spellings, truths, strict=True):
+            forms = list(map(language.text, [*texts, *sorted(_time_spellings(texts[0]) - known)]))
             # The level's own text stays: DuckDB may read that from a file despite the type.
             if is_boolean and truth and truth_counts[truth] == 1:
-                spellings.append(_either(is_boolean, language.text(truth), spellings[0]))
-            literals.append(", ".join(spellings))
-        if any(truths) or any(map(_NUMERAL.fullmatch, texts)):
+                forms.append(_either(is_boolean, language.text(truth), forms[0]))
+            literals.append(", ".join(forms))
+        if any(truths) or any(map(_NUMERAL.fullmatch, known)):
             unknown = f"{operand} NOT IN ({', '.join(literals)})"
             self._fail_when(
                 f"{language.is_not_text(self.name)} AND {unknown}",

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from flatcart._inputs.values import as_text
 from flatcart._model.fitted import fitted_of
 from flatcart.export import numerals
 from flatcart.export.arguments import listed
@@ -21,6 +23,13 @@ class Wording(NamedTuple):
     show_missing: bool | None = None  # None: for the columns that had gaps in training
 
 
+def level_text(level: Any) -> str:
+    """A level as it is, or quoted where it could be read as something else."""
+    text = as_text(level)
+    unclear = text in ("", "missing") or "," in text or text != text.strip()
+    return f'"{text}"' if unclear else text
+
+
 class Variable:
     """One column of the training table."""
 
@@ -31,6 +40,7 @@ class Variable:
         self.name = name
         self.subject = name + " "
         self.kind = column.kind
+        self.column = column
         self.levels = column.levels
         self.time_zone = column.time_zone
         self.show_missing = show_missing
@@ -38,11 +48,21 @@ class Variable:
         self.decimals = wording.decimals
         self._bounds: dict[float, str] = {}  # those worded so far
 
+    @cached_property
+    def spellings(self) -> list[list[Any]]:
+        """For each level, itself and then its other spellings."""
+        by_level = [[level] for level in self.levels]
+        for spelling, code in self.column.respellings:
+            by_level[code].append(spelling)
+        return by_level
+
     def bound(self, threshold: float) -> str:
         """The threshold's text: exact, unless the user asked for rounding."""
         if threshold in self._bounds:
             return self._bounds[threshold]
-        if self.kind != "number":
+        if self.kind == "ordered":  # the last level that goes left
+            text = level_text(self.levels[int(threshold)])
+        elif self.kind != "number":
             text = self.value_text(threshold)
         elif self.decimals is not None:
             text = numerals.rounded(threshold, self.decimals)
@@ -57,8 +77,8 @@ class Variable:
         """The value that the tree knows as `number`."""
         if math.isnan(number):
             return "missing"
-        if self.kind == "category":
-            return str(self.levels[int(number)])
+        if self.column.has_levels:
+            return as_text(self.levels[int(number)])
         if self.kind == "boolean":
             return str(bool(number))
         if self.kind == "number" or abs(number) >= 2**63:

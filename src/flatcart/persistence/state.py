@@ -1,6 +1,6 @@
 """A fitted model as a dict of plain values, and back with checks."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from flatcart.estimators import (
 )
 from flatcart.estimators.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from flatcart.estimators.cross_validation.curve import RESULT_NAMES
-from flatcart.schema import Column, Kind, Schema
+from flatcart.persistence.columns import column_entry, column_from
+from flatcart.schema import Schema
 
 _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
 _PLAIN = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
@@ -39,10 +40,7 @@ def state_of(model: Any) -> dict[str, Any]:
         "feature_names": schema.names,
         "output_names": schema.output_names,
         "widens_float32": schema.widens_float32,
-        "columns": [
-            [int(feature), column.kind, list(column.levels), column.time_zone]
-            for feature, column in schema.encoded.items()
-        ],
+        "columns": [[int(feature), *column_entry(c)] for feature, c in schema.encoded.items()],
         "classes": fitted.classes,
         "n_classes": tree.n_classes.tolist(),
         **tree.arrays._asdict(),
@@ -80,11 +78,10 @@ def _schema(state: dict[str, Any], tree: Tree) -> Schema:
         if names is not None:
             _require(type(names) is tuple and len(names) == count, entry)
             _require(all(isinstance(name, str) for name in names), entry)
+    declared = state["parameters"].get("categorical_features", "from_dtype")
     encoded = {}
-    for feature, kind, levels, time_zone in state["columns"]:
+    for feature, *entry in state["columns"]:
         _require(type(feature) is int, "columns")
-        _require(kind in get_args(Kind) and isinstance(time_zone, str | None), "columns")
-        _require(type(levels) is list and len(set(levels)) == len(levels), "columns")
-        encoded[feature] = Column(kind, tuple(levels), time_zone)
+        encoded[feature] = column_from(entry, by_dtype=isinstance(declared, str))
     widens = bool(state.get("widens_float32", True))
     return Schema(tree.n_features, state["feature_names"], encoded, state["output_names"], widens)

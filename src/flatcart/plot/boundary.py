@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart._inputs.matrices import dense
 from flatcart._model.fitted import encode
+from flatcart._model.float32 import as_compared
 from flatcart.export.colours import INK, RAMP, class_colours, node_colours
 from flatcart.export.conditions import Condition
 from flatcart.export.outputs import Output, choose_output, model_outputs
@@ -60,12 +60,12 @@ def plot_decision_boundary(
     outputs = model_outputs(model)
     target = choose_output(outputs, output)
     position = [candidate is target for candidate in outputs].index(True)
-    matrix = dense(encode(model, X))
+    matrix = as_compared(encode(model, X), variables.schema)
     shades = None if y is None else _read_targets(y, len(matrix), target, position, len(outputs))
     names = model_outputs(model, class_names)[position].class_texts()
 
     ax = get_axes(ax, (6.4, 4.8))
-    horizontal, vertical = (_Axis(variables[at], matrix[:, at].astype(float)) for at in (0, 1))
+    horizontal, vertical = (_Axis(variables[at], matrix[:, at]) for at in (0, 1))
     leaves, rectangles = [], []
     for rule in export_rules(model):
         conditions = {condition.variable.feature: condition for condition in rule.conditions}
@@ -139,7 +139,8 @@ class _Axis:
 
     def __init__(self, variable: Variable, numbers: np.ndarray) -> None:
         self.variable, self.numbers = variable, numbers
-        self.names = {"category": variable.levels, "boolean": (False, True)}.get(variable.kind)
+        levels = variable.levels if variable.column.has_levels else None
+        self.names = (False, True) if variable.kind == "boolean" else levels
         finite = numbers[np.isfinite(numbers)]
         if self.names is not None:
             self.low, self.high = -0.5, len(self.names) - 0.5
@@ -157,7 +158,10 @@ class _Axis:
         """The stretches of the axis that meet the condition."""
         condition = condition or Condition(self.variable, missing=True)
         if condition.codes is None:
-            spans = [(max(condition.lower, self.low), min(condition.upper, self.high))]
+            lower, upper = condition.lower, condition.upper
+            if self.variable.kind == "ordered":  # a threshold may lie on a level: part them midway
+                lower, upper = np.floor([lower, upper]) + 0.5
+            spans = [(max(lower, self.low), min(upper, self.high))]
         else:
             inside = np.full(len(self.variable.levels), condition.negated)
             inside[list(condition.codes)] = not condition.negated
@@ -196,7 +200,7 @@ class _Axis:
     def _ticks(self) -> tuple[list[float], list[str]]:
         if self.names is not None:
             codes = range(0, len(self.names), -(-len(self.names) // _MOST_TICKS))
-            return list(codes), [shortened(str(self.names[code]), 24) for code in codes]
+            return list(codes), [shortened(self.variable.value_text(code), 24) for code in codes]
         unit = 1.0
         if self.variable.kind != "number":  # whole days, hours, minutes or seconds
             units = (86400e6, 3600e6, 60e6, 1e6)

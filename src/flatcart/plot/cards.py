@@ -110,7 +110,9 @@ def make_cards(
 
 def _edge_label(condition: Condition) -> str:
     text = condition.worded()
-    if condition.codes is not None:
+    if condition.codes is None and text.startswith("<="):
+        text = "≤" + text.removeprefix("<=")
+    if condition.variable.column.has_levels:
         # Lines break between levels, not inside them.
         parts = re.split(r"(?<=,) | (?=and [\d,]+ more|or missing$)|(?<=^all but) ", text)
         words = [shortened(part, 2 * _LINE_LENGTH).replace(" ", "\xa0") for part in parts]
@@ -118,7 +120,7 @@ def _edge_label(condition: Condition) -> str:
             " ".join(words), _LINE_LENGTH, break_long_words=False, break_on_hyphens=False
         )
         return "\n".join(lines).replace("\xa0", " ")
-    text = text.replace("<=", "≤").replace(" or missing", "\nor missing")
+    text = text.replace(" or missing", "\nor missing")
     if condition.variable.kind == "number" and condition.variable.decimals is None:
         text = re.sub(r"([≤>]) (\S+)", _approximate, text)
     if condition.variable.kind == "datetime":
