@@ -38,39 +38,61 @@ def compare(race, work, goals, theirs, method, X, others=()):
         assert np.isclose(answers["oneDAL"], answers[SKLEARN], atol=1e-5).mean() > 0.999
 
 
-@pytest.mark.parametrize(
-    ("method", "n_rows", "layout", "depth", "goals"),
-    [
-        ("predict", 2_000_000, "float32", 8, (15, 2)),
-        ("predict", 2_000_000, "float32", None, (12, 2)),
-        ("predict_proba", 2_000_000, "float32", 8, (8, None)),
-        ("predict_proba", 2_000_000, "float32", None, (8, None)),
-        ("apply", 2_000_000, "float32", 8, (8, None)),
-        ("predict", 2_000_000, "float64", 8, (8, None)),
-        ("predict", 2_000_000, "Fortran order", 8, (8, None)),
-        ("predict", 2_000_000, "a tenth NaN", 8, (8, None)),
-        ("predict", 10_000, "float32", 8, (2, 2)),
-        ("predict", 1, "float32", 8, (25, 2)),
-    ],
-)
-def test_arrays(race, method, n_rows, layout, depth, goals):
+ARRAYS = [
+    ("predict", 2_000_000, "float32", 8, (15, 2)),
+    ("predict", 2_000_000, "float32", None, (12, 2)),
+    ("predict_proba", 2_000_000, "float32", 8, (8, None)),
+    ("predict_proba", 2_000_000, "float32", None, (8, None)),
+    ("apply", 2_000_000, "float32", 8, (8, None)),
+    ("predict", 2_000_000, "float64", 8, (8, None)),
+    ("predict", 2_000_000, "Fortran order", 8, (8, None)),
+    ("predict", 2_000_000, "a tenth NaN", 8, (8, None)),
+    ("predict", 10_000, "float32", 8, (2, 2)),
+    ("predict", 1, "float32", 8, (25, 2)),
+]
+
+
+def array_work(method, n_rows, layout, depth):
+    return f"{method} {n_rows:,} x 20, {layout}, {f'depth {depth}' if depth else 'unlimited'}"
+
+
+def array_problem(method, n_rows, layout, depth):
     forest = forest_of_one(depth, 2 if method == "predict_proba" else 0)
-    X = LAYOUTS[layout](tables.continuous(n_rows, seed=9)[0])
-    work = f"{method} {n_rows:,} x 20, {layout}, {f'depth {depth}' if depth else 'unlimited'}"
-    others = {"oneDAL": peers.onedal_predictor(forest, X)} if goals[1] else {}
-    compare(race, work, goals, forest.estimators_[0], method, X, others)
+    return forest.estimators_[0], method, LAYOUTS[layout](tables.continuous(n_rows, seed=9)[0])
 
 
-@pytest.mark.parametrize("dtype", ["category", "str"])
-def test_frames(race, dtype):
+def frame_problem(dtype):
     levels = ["carrier", "origin", "dest"]
     theirs = DecisionTreeRegressor(max_depth=8, categorical_features=levels, random_state=0)
     theirs.fit(*tables.flights_frame(dtype=dtype))
-    X, _ = tables.flights_frame(1_000_000, dtype)
-    compare(race, f"predict a frame of 1,000,000 rows, {dtype}", (5, None), theirs, "predict", X)
+    return theirs, "predict", tables.flights_frame(1_000_000, dtype)[0]
 
 
-def test_sparse(race):
+def sparse_problem():
     theirs = DecisionTreeClassifier(random_state=0).fit(*tables.text_like())
-    X, _ = tables.text_like(100_000)
-    compare(race, "predict sparse text, 100,000 rows", (2, None), theirs, "predict", X)
+    return theirs, "predict", tables.text_like(100_000)[0]
+
+
+TABLES = [
+    ("predict a frame of 1,000,000 rows, category", partial(frame_problem, "category"), 5),
+    ("predict a frame of 1,000,000 rows, str", partial(frame_problem, "str"), 5),
+    ("predict sparse text, 100,000 rows", sparse_problem, 2),
+]
+
+
+def list_problems():
+    """Each row's name, and a function that gives scikit-learn's tree, a method and its input."""
+    arrays = [(array_work(*row), partial(array_problem, *row)) for *row, _ in ARRAYS]
+    return arrays + [(work, problem) for work, problem, _ in TABLES]
+
+
+@pytest.mark.parametrize(("method", "n_rows", "layout", "depth", "goals"), ARRAYS)
+def test_arrays(race, method, n_rows, layout, depth, goals):
+    theirs, _, X = array_problem(method, n_rows, layout, depth)
+    others = {"oneDAL": peers.onedal_predictor(forest_of_one(depth, 0), X)} if goals[1] else {}
+    compare(race, array_work(method, n_rows, layout, depth), goals, theirs, method, X, others)
+
+
+@pytest.mark.parametrize(("work", "problem", "goal"), TABLES, ids=[work for work, *_ in TABLES])
+def test_tables(race, work, problem, goal):
+    compare(race, work, (goal, None), *problem())

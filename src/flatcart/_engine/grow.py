@@ -9,6 +9,7 @@ from flatcart._engine.histogram.frontier import Budget, Frontier, RowStore
 from flatcart._engine.problem import TreeArrays
 from flatcart._engine.progress import Progress
 from flatcart._engine.rulebook import Rulebook
+from flatcart._engine.rules.records import OpenNode
 from flatcart._engine.subtrees import Subtree, keep_best_first, lay_out
 from flatcart._engine.team import Team
 
@@ -41,15 +42,17 @@ def grow(
     `start` is an array of one `OpenNode` to grow from, with its depth, key and bounds, in place of
     a root.
     """
-    rulebook, rules = rows.rulebook, rows.rulebook.rules
-    root = rulebook.root() if start is None else start.copy()
-    root["count"] = rows.n_rows
+    rulebook = rows.rulebook
+    root = OpenNode.make(key=rulebook.settings.seed, count=rows.n_rows)
+    if start is not None:
+        root = start.copy()
+        root["count"] = rows.n_rows
     with Team(rulebook.settings.n_threads) as team:
-        tracker = Progress(progress, rows.n_rows, rules.max_depth)
+        tracker = Progress(progress, rows.n_rows, rulebook.rules.max_depth)
         subtree = grow_subtree(rows, root, rulebook.path_gains(), team, tracker)
         if rulebook.max_leaves:
             keep_best_first(subtree, rulebook.max_leaves)
-        tree = lay_out(subtree, (rules.n_outputs, rules.n_classes), rulebook.impurity_unit, team)
+        tree = lay_out(subtree, rulebook, team)
     return rulebook.restore_units(tree)
 
 
@@ -63,5 +66,6 @@ def grow_subtree(
     subtree, still_open = Frontier(rows.rulebook, *opened, path_gains, team).grow(root, progress)
     del opened  # so that `presort` can free the codes
     if len(still_open):
-        subtree.grafts = rows.presort(still_open, path_gains, team, progress)
+        for node, graft in rows.presort(still_open, path_gains, team, progress).items():
+            subtree.graft(node, graft)
     return subtree

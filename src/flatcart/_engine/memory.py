@@ -1,5 +1,6 @@
 """Allocation for kernels, which cannot allocate."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -21,7 +22,8 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     """An array that starts on a cache line, so that no vector of its items straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(n_bytes + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # `memory.ctypes` is slow
+    return np.ndarray(shape, dtype, memory, offset=-address % CACHE_LINE)
 
 
 def join_records(parts: list[np.ndarray]) -> np.ndarray:

@@ -10,7 +10,7 @@ from flatcart._engine.jit.vectors import QUAD
 from flatcart._engine.jit.views import NO_FLOATS, NO_FLOATS2, NO_INDICES2, NO_INTS
 from flatcart._engine.problem import UNLIMITED, Dataset, Settings, TreeArrays
 from flatcart._engine.rules.criterion import BucketCallbacks, Criterion, Sums
-from flatcart._engine.rules.records import NO_FLOOR, SUMS, OpenNode, Rules
+from flatcart._engine.rules.records import NO_FLOOR, SUMS, Rules
 
 # Powers of two. Squared targets times squared weights, summed over all rows, stay below 2**1023.
 _MOST_TARGET_EXPONENT, _MOST_WEIGHT_EXPONENT, _LEAST_EXPONENT = 330, 100, -100
@@ -48,15 +48,15 @@ def measure_weights(weight: np.ndarray | None, n_rows: int) -> Extent:
 
 
 def measure(data: Dataset) -> Extent:
-    extent = measure_weights(data.weight, len(data.y))
-    if data.n_classes is not None:
-        return extent
+    weights = measure_weights(data.weight, len(data.y))
+    if data.n_classes is not None or not weights.n_rows:
+        return weights
     y = counted_targets(data)
-    least, greatest = y.min(initial=np.inf), y.max(initial=-np.inf)
-    return extent._replace(least_target=float(least), greatest_target=float(greatest))
+    return weights._replace(least_target=y.item(y.argmin()), greatest_target=y.item(y.argmax()))
 
 
 def join_extents(parts: list[Extent]) -> Extent:
+    parts = [part for part in parts if part.n_rows] or parts
     return Extent(
         n_rows=sum(part.n_rows for part in parts),
         total_weight=sum(part.total_weight for part in parts),
@@ -170,9 +170,6 @@ class Rulebook:
         if self.criterion.buckets is None:
             raise ValueError(f"The {self.settings.criterion} criterion cannot use histograms.")
         return self.criterion.buckets
-
-    def root(self) -> np.ndarray:
-        return OpenNode.make(key=self.settings.seed, count=self.n_rows)
 
     def path_gains(self) -> np.ndarray:
         """The heap of `rules.growth`, before any split."""

@@ -57,8 +57,8 @@ NO_SORTER = make_sorter(0)
 @inlined
 def _digit_bits(size: int) -> int:
     """Enough keys that few values share one, but not so many that counting them dominates."""
-    if size < 128:
-        return 5
+    if size < 512:
+        return 5 if size < 128 else 6
     return 8 if size < 6000 else _MOST_DIGIT_BITS
 
 

@@ -2,8 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +10,15 @@ from flatcart._engine.jit.decorators import kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices, Ints
 from flatcart._engine.problem import LEAF, UNDEFINED, TreeArrays
+from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.records import Nodes
 from flatcart._engine.team import Team
+from flatcart._engine.thresholds import threshold_between
 
 _GRAFTED = -2  # as a node's `left`: another subtree stands for it
 _UNREACHED = -1  # as a node's place in the tree: it lies below a split that was undone
-_NODE_COST = 10  # nanoseconds to measure or write one
+_FIRST_PLACE = np.zeros(1, np.int64)
+_NODE_COST = 15  # nanoseconds to measure or write one
 
 
 class Subtree:
@@ -28,33 +30,32 @@ class Subtree:
     nodes: np.ndarray
     values: np.ndarray
     levels: np.ndarray
+    # By node, while the tree is laid out: the nodes from it down, and its place in preorder.
+    sizes: np.ndarray
+    places: np.ndarray
 
     def __init__(self) -> None:
         self.grafts: dict[int, Subtree] = {}
+        self.stubs: dict[Subtree, list[int]] = {}  # the nodes that each graft stands for
 
     def fill(self, nodes: np.ndarray, values: np.ndarray, levels: np.ndarray) -> None:
         self.nodes, self.values, self.levels = nodes, values, levels
 
-    def stubs(self) -> dict["Subtree", list[int]]:
-        """For each graft, the nodes that it stands for."""
-        stubs: dict[Subtree, list[int]] = {}
-        for node, graft in self.grafts.items():
-            stubs.setdefault(graft, []).append(node)
-        return stubs
+    def graft(self, node: int, other: "Subtree") -> None:
+        """Let the next root of `other` stand for `node`."""
+        self.grafts[node] = other
+        self.stubs.setdefault(other, []).append(node)
 
 
 def keep_best_first(root: Subtree, max_leaves: int) -> None:
     """Undo all splits but those that best-first growth would make."""
     candidates: list[tuple[float, int, Subtree, int, int]] = []
     kept: dict[Subtree, list[int]] = {}
-    stubs: dict[Subtree, dict[Subtree, list[int]]] = {}
 
     def add_candidate(subtree: Subtree, node: int, turn: int) -> None:
         while node in subtree.grafts:
             graft = subtree.grafts[node]
-            if subtree not in stubs:
-                stubs[subtree] = subtree.stubs()
-            subtree, node = graft, stubs[subtree][graft].index(node)
+            subtree, node = graft, subtree.stubs[graft].index(node)
         kept.setdefault(subtree, [])
         record = subtree.nodes[node]
         if (left := int(record["left"])) != LEAF:
@@ -87,9 +88,12 @@ class _Output(NamedTuple):
     missing_go_to_left: Bytes
     missing_seen: Bytes
     level_offsets: Ints
+    impurity_unit: float  # the impurity of a mean loss of 1
+    is_float32: bool
 
 
-def _make_output(n_nodes: int, n_components: int) -> _Output:
+def _make_output(n_nodes: int, rulebook: Rulebook) -> _Output:
+    n_components = rulebook.rules.n_components
     # One large block gets large pages, which are far quicker to touch for the first time.
     n_arrays = 7  # of one word a node
     floats = np.empty((n_arrays + n_components, n_nodes))
@@ -106,6 +110,8 @@ def _make_output(n_nodes: int, n_components: int) -> _Output:
         missing_go_to_left=np.zeros(n_nodes, np.uint8),
         missing_seen=np.zeros(n_nodes, np.uint8),
         level_offsets=np.zeros(n_nodes + 1, np.int64),
+        impurity_unit=rulebook.impurity_unit,
+        is_float32=rulebook.rules.is_float32,
     )
 
 
@@ -120,27 +126,31 @@ def _measure(nodes: Nodes, sizes: Ints) -> None:
 
 @kernel
 def _write(
-    nodes: Nodes, values: Floats2, sizes: Ints, places: Ints, impurity_unit: float, out: _Output
+    nodes: Nodes, values: Floats2, sizes: Ints, root_places: Ints, places: Ints, out: _Output
 ) -> None:
-    """Write nodes at their `places` in preorder, which come filled for the roots."""
+    """Write nodes at their `places` in preorder, and note those."""
+    for i in range(len(nodes)):
+        places[i] = root_places[i] if i < len(root_places) else _UNREACHED
     for i in range(len(nodes)):
         node, at = nodes[i], places[i]
         if at == _UNREACHED or node.left == _GRAFTED:
             continue
         for component in range(len(values[i])):
             out.value[at, component] = values[i, component]
-        out.impurity[at] = node.loss / node.weight * impurity_unit
+        out.impurity[at] = node.loss / node.weight * out.impurity_unit
         out.n_node_samples[at], out.weighted_n_node_samples[at] = node.count, node.weight
         if node.left == LEAF:
             out.feature[at], out.threshold[at] = UNDEFINED, UNDEFINED
             out.left[at] = out.right[at] = LEAF
             continue
-        out.feature[at], out.threshold[at] = node.feature, node.threshold
+        out.feature[at] = node.feature
         out.left[at] = places[node.left] = at + 1
         out.right[at] = places[node.left + 1] = at + 1 + sizes[node.left]
         out.missing_go_to_left[at], out.missing_seen[at] = node.missing_left, node.missing_seen
         if node.n_levels:
-            out.level_offsets[at + 1] = node.n_levels
+            out.threshold[at], out.level_offsets[at + 1] = math.nan, node.n_levels
+        else:
+            out.threshold[at] = threshold_between(node.below, node.above, out.is_float32)
 
 
 @kernel
@@ -153,54 +163,62 @@ def _copy_levels(
                 levels[offsets[places[i]] + step] = listed[nodes[i].first_level + step]
 
 
-def _join_levels(places: dict[Subtree, np.ndarray], offsets: np.ndarray) -> np.ndarray:
+def _join_levels(subtrees: list[Subtree], offsets: np.ndarray) -> np.ndarray:
     """Turn counts of levels into `offsets`, and return the levels in the order of their nodes."""
-    if not any(len(subtree.levels) for subtree in places):
+    subtrees = [subtree for subtree in subtrees if len(subtree.levels)]
+    if not subtrees:
         return np.empty(0, np.int32)
     np.cumsum(offsets, out=offsets)
     levels = np.empty(offsets[-1], np.int32)
-    for subtree, own in places.items():
-        _copy_levels(subtree.nodes, subtree.levels, own, offsets, levels)
+    for subtree in subtrees:
+        _copy_levels(subtree.nodes, subtree.levels, subtree.places, offsets, levels)
     return levels
 
 
-def lay_out(
-    root: Subtree, value_shape: tuple[int, int], impurity_unit: float, team: Team
-) -> TreeArrays:
+def _count_nodes(subtree: Subtree) -> None:
+    """Its grafts must have been counted."""
+    subtree.sizes = np.empty(len(subtree.nodes), np.int64)
+    for graft, stubs in subtree.stubs.items():
+        subtree.nodes["left"][stubs] = _GRAFTED
+        subtree.sizes[stubs] = graft.sizes[: len(stubs)]
+    _measure(subtree.nodes, subtree.sizes)
+
+
+def _write_nodes(subtree: Subtree, out: _Output) -> None:
+    """Its roots must have their places."""
+    root_places, subtree.places = subtree.places, np.empty(len(subtree.nodes), np.int64)
+    _write(subtree.nodes, subtree.values, subtree.sizes, root_places, subtree.places, out)
+    for graft, stubs in subtree.stubs.items():
+        graft.places = subtree.places[stubs]
+
+
+def lay_out(root: Subtree, rulebook: Rulebook, team: Team) -> TreeArrays:
     """The flat arrays of the whole tree."""
-    generations, sizes = [[root]], {}
-    while grafts := [graft for subtree in generations[-1] for graft in subtree.stubs()]:
-        generations.append(grafts)
+    generations, parents = [], [root]
+    while parents := [graft for subtree in parents for graft in subtree.stubs]:
+        generations.append((parents, _NODE_COST * sum(len(each.nodes) for each in parents)))
+    for grafts, work in reversed(generations):
+        team.map(_count_nodes, grafts, work)
+    _count_nodes(root)
 
-    def on_each(task: Callable[[Subtree], None], subtrees: list[Subtree]) -> None:
-        if len(subtrees) == 1:
-            task(subtrees[0])
-        else:
-            team.map(task, subtrees, _NODE_COST * sum(len(each.nodes) for each in subtrees))
-
-    def measure(subtree: Subtree) -> None:
-        sizes[subtree] = np.empty(len(subtree.nodes), np.int64)
-        for graft, stubs in subtree.stubs().items():
-            subtree.nodes["left"][stubs] = _GRAFTED
-            sizes[subtree][stubs] = sizes[graft][: len(stubs)]
-        _measure(subtree.nodes, sizes[subtree])
-
-    for generation in reversed(generations):
-        on_each(measure, generation)
-    n_nodes = int(sizes[root][0])
-    out = _make_output(n_nodes, math.prod(value_shape))
-    root_places: dict[Subtree, Any] = {root: (0,)}
-    places = {}
-
-    def write(subtree: Subtree) -> None:
-        places[subtree] = own = np.empty(len(subtree.nodes), np.int64)
-        own.fill(_UNREACHED)
-        own[: len(root_places[subtree])] = root_places[subtree]
-        _write(subtree.nodes, subtree.values, sizes[subtree], own, impurity_unit, out)
-        for graft, stubs in subtree.stubs().items():
-            root_places[graft] = own[stubs]
-
-    for generation in generations:
-        on_each(write, generation)
-    arrays = out._asdict() | {"value": out.value.reshape(n_nodes, *value_shape)}
-    return TreeArrays(**arrays, levels=_join_levels(places, out.level_offsets))
+    n_nodes, root.places = int(root.sizes[0]), _FIRST_PLACE
+    out = _make_output(n_nodes, rulebook)
+    _write_nodes(root, out)
+    subtrees = [root]
+    for grafts, work in generations:
+        team.map(lambda graft: _write_nodes(graft, out), grafts, work)
+        subtrees += grafts
+    return TreeArrays(
+        feature=out.feature,
+        threshold=out.threshold,
+        left=out.left,
+        right=out.right,
+        value=out.value.reshape(n_nodes, rulebook.rules.n_outputs, -1),
+        impurity=out.impurity,
+        n_node_samples=out.n_node_samples,
+        weighted_n_node_samples=out.weighted_n_node_samples,
+        missing_go_to_left=out.missing_go_to_left,
+        missing_seen=out.missing_seen,
+        level_offsets=out.level_offsets,
+        levels=_join_levels(subtrees, out.level_offsets),
+    )

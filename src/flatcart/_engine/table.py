@@ -9,7 +9,7 @@ from flatcart._engine.histogram.bins import MOST_BINS
 from flatcart._engine.histogram.frontier import Budget
 from flatcart._engine.histogram.local_rows import LocalRows
 from flatcart._engine.presorted.grower import Source
-from flatcart._engine.presorted.schedule import Roots, Schedule
+from flatcart._engine.presorted.schedule import Roots, grow_roots
 from flatcart._engine.problem import Dataset, Settings, SparseRows
 from flatcart._engine.progress import Progress
 from flatcart._engine.rulebook import Rulebook, counted_targets, measure, measure_weights
@@ -125,4 +125,4 @@ class LocalTrainingSet:
         if source.X.shape[0] > source.listed_rows()[1]:
             self._features.refuse_infinity()
         ranks = self._features.ranks(source, len(rows[-1]), team)
-        return Schedule(source, Roots(nodes, rows, path_gains), team, progress).run(ranks)
+        return grow_roots(source, Roots(nodes, rows, path_gains), ranks, team, progress)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import helper, inlined, kernel
+from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import float_bits, larger, smaller
 from flatcart._engine.jit.views import Floats
 
@@ -56,7 +56,7 @@ def separates(threshold: float, below: float, above: float, is_float32: bool) ->
     return below <= threshold < above
 
 
-@helper
+@inlined
 def threshold_between(below: float, above: float, is_float32: bool) -> float:
     """The shortest decimal within rounding of the midpoint; infinity if nothing lies above."""
     if above == math.inf:

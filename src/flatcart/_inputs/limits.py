@@ -14,10 +14,10 @@ def check_limit(count: int, things: str, owner: str) -> None:
 
 
 def check_training_shape(shape: tuple[int, ...]) -> None:
-    for count, unit in zip(shape, ("sample", "feature"), strict=True):
-        if count == 0:
-            raise ValueError(
-                f"X is empty: it has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
-            )
+    if 0 in shape:
+        unit = "feature" if shape[0] else "sample"
+        raise ValueError(
+            f"X is empty: it has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
+        )
     check_limit(shape[0], "rows", "X")
     check_limit(shape[1], "features", "X")

@@ -77,12 +77,13 @@ def not_negative(name: str, value: Any, most: float = math.inf) -> float:
 
 
 def count_threads(n_jobs: Any) -> int:
-    allowed = allowed_threads()
     if n_jobs is None:
-        return allowed
+        return allowed_threads()
     if not isinstance(n_jobs, _INTEGER) or n_jobs == 0:
         raise invalid("n_jobs", n_jobs, "None or an int other than 0")
-    return min(int(n_jobs), allowed) if n_jobs > 0 else max(allowed + 1 + int(n_jobs), 1)
+    if n_jobs < 0:
+        return max(allowed_threads() + 1 + int(n_jobs), 1)
+    return 1 if n_jobs == 1 else min(int(n_jobs), allowed_threads())
 
 
 def _cap(name: str, value: Any, least: int) -> int:

@@ -29,6 +29,8 @@ class Table(NamedTuple):
 
 def open_table(X: Any, schema: Schema | None = None) -> Table:
     """`schema` is that of the fitted model, or None in fit."""
+    if type(X) is np.ndarray and X.dtype.kind in "biuf":  # the commonest, and so asked about first
+        return _from_array(X)
     fitting, widen = schema is None, schema is not None and schema.widens_float32
     if is_lazy(X):  # NumPy would gather all of it without a word
         raise TypeError(
@@ -51,6 +53,10 @@ def open_table(X: Any, schema: Schema | None = None) -> Table:
     array = as_array(X, "X")
     if array.ndim == 0 and array.dtype.kind in "OU":
         raise TypeError(f"X must be an array, a table or a list of rows, not {type(X).__name__}.")
+    return _from_array(array)
+
+
+def _from_array(array: np.ndarray) -> Table:
     matrices.check_two_dimensional(array.shape)
     matrix = matrices.engine_numbers(array) if array.dtype.kind in "biuf" else None
     return Table(array.shape, None, lambda at: Cells(array[:, at]), lambda _: matrix, "array")

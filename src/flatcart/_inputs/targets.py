@@ -163,7 +163,7 @@ def _code_classes(cells: Cells, weight: np.ndarray | None) -> Factors:
     except ColumnError as error:
         raise ValueError(f"Unknown label type: y {error}") from None
     is_sorted = cells.codes is None and labels.dtype != object
-    if not is_sorted or (labels != labels).any():
+    if not is_sorted or (labels.dtype.kind not in "biu" and (labels != labels).any()):
         codes, labels = _sort_classes(codes, labels, weight)
     check_limit(len(labels), "classes", "y")
     is_real = labels.dtype == object and all(isinstance(label, Real) for label in labels)

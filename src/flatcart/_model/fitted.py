@@ -91,7 +91,7 @@ def restore(model: AnyModel, fitted: Fitted) -> AnyModel:
 
 def reads_as_printed(X: features.Matrix, schema: Schema) -> bool:
     """Whether `X` is of float32, each to be compared as the number that it prints as."""
-    return isinstance(X, np.ndarray) and X.dtype.char == "f" and not schema.widens_float32
+    return isinstance(X, np.ndarray) and X.dtype.type is np.float32 and not schema.widens_float32
 
 
 def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool:

@@ -86,7 +86,7 @@ class Tree:
         self._arrays = arrays
         self._n_features = n_features
         self._n_classes: list[int] = n_classes.tolist()
-        self._predictor = Predictor(arrays, n_features)
+        self._predictor: Predictor | None = None
         self._derived: dict[Any, Any] = {}
 
     def _sealed(self, name: str) -> np.ndarray:
@@ -227,6 +227,8 @@ class Tree:
     def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
         if type(X) is not np.ndarray and not isinstance(X, SparseRows):
             X = sparse_rows(X) if is_sparse(X) else as_array(X, "X")
+        if self._predictor is None:
+            self._predictor = Predictor(self._arrays, self._n_features)
         return self._predictor.lookup(X, table, n_threads)
 
     def apply(self, X: Rows, n_threads: int | None = None) -> np.ndarray:

@@ -52,5 +52,5 @@ def _own(root: Subtree) -> Subtree:
     subtrees = [root]
     for subtree in subtrees:
         subtree.fill(subtree.nodes.copy(), subtree.values.copy(), subtree.levels.copy())
-        subtrees.extend(subtree.stubs())
+        subtrees.extend(subtree.stubs)
     return root

@@ -226,7 +226,6 @@ class BaseDecisionTree(Estimator):
             type(X) is np.ndarray
             and X.shape[1:] == (schema.n_features,)
             and X.dtype in ENGINE_DTYPES
-            and X.flags.aligned
             and not schema.encoded
         ):
             return X

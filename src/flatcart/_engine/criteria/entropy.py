@@ -34,7 +34,7 @@ def _make_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
     k = np.arange(float(most_rows))
     rises = np.log1p(k)
     rises[1:] += k[1:] * np.log1p(1.0 / k[1:])
-    return classes.slot_scratch(rules, n_rows, most_rows)._replace(table=rises)
+    return classes.slot_scratch(rules, n_rows, most_rows, table=rises)
 
 
 @callback
@@ -75,7 +75,7 @@ class Entropy(Criterion):
     sums = Sums.CLASS_WEIGHTS
     describe = classes.make_describe(_class_loss)
     buckets = additive.bucket_callbacks(
-        score, bound=classes.make_bound(score, has_rough_form=True), has_rough_form=True
+        score, bound=classes.make_bound(score, is_deviance=True), is_deviance=True
     )
     impurity_per_loss = 1.0 / math.log(2.0)
 

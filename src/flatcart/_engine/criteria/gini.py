@@ -27,8 +27,8 @@ def _class_loss(share: float, others: float) -> float:
 
 
 def _make_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
-    scratch = classes.slot_scratch(rules, n_rows, most_rows)
-    return scratch._replace(by_row=np.empty(n_rows), sums=np.empty((2, rules.n_classes)))
+    by_row, sums = np.empty(n_rows), np.empty((2, rules.n_classes))
+    return classes.slot_scratch(rules, n_rows, most_rows, by_row=by_row, sums=sums)
 
 
 @callback
@@ -92,7 +92,7 @@ class Gini(Criterion):
     sums = Sums.CLASS_WEIGHTS
     describe = classes.make_describe(_class_loss)
     buckets = additive.bucket_callbacks(
-        score, bound=classes.make_bound(score, has_rough_form=False), has_rough_form=False
+        score, bound=classes.make_bound(score, is_deviance=False), is_deviance=False
     )
 
     def sweeper(self, rules: Rules) -> Sweeper:

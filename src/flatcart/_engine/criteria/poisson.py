@@ -90,7 +90,7 @@ def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, swee
     return sweep.n_entries
 
 
-BUCKET_SWEEPER = additive.bucket_sweeper(score)
+BUCKET_SWEEPER = additive.bucket_sweeper(score, is_deviance=True)
 _SWEEPER = Sweeper(sweep=_sweep, prepare=_prepare, make_scratch=excess_scratch)
 
 
@@ -98,7 +98,7 @@ class Poisson(Criterion):
     sums = Sums.MOMENTS_AND_POSITIVES
     describe = means.make_describe(score)
     buckets = additive.bucket_callbacks(
-        score, bound=means.make_bound(score, _most_loss, is_deviance=True), has_rough_form=True
+        score, bound=means.make_bound(score, _most_loss, is_deviance=True), is_deviance=True
     )
 
     def sweeper(self, rules: Rules) -> Sweeper:

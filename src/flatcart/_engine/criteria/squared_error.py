@@ -163,7 +163,7 @@ def _best_gains(work: Workspace, node: OpenNode) -> int:
     return n_lists
 
 
-BUCKET_SWEEPER = additive.bucket_sweeper(score)
+BUCKET_SWEEPER = additive.bucket_sweeper(score, is_deviance=False)
 _SWEEPER = Sweeper(sweep=_sweep, prepare=_prepare, make_scratch=excess_scratch)
 _BRANCHLESS_SWEEPER = _SWEEPER._replace(best_gains=_best_gains)
 
@@ -178,7 +178,7 @@ class SquaredError(Criterion):
     sums = Sums.MOMENTS
     describe = _describe
     buckets = additive.bucket_callbacks(
-        score, bound=means.make_bound(score, _most_loss, is_deviance=False), has_rough_form=False
+        score, bound=means.make_bound(score, _most_loss, is_deviance=False), is_deviance=False
     )
     degree = 2.0
 

@@ -14,7 +14,7 @@ import numpy as np
 from flatcart._engine.criteria.families import additive, means
 from flatcart._engine.data import weight_of
 from flatcart._engine.jit.decorators import callback, helper, inlined
-from flatcart._engine.jit.intrinsics import clear, larger, smaller
+from flatcart._engine.jit.intrinsics import larger, smaller
 from flatcart._engine.jit.views import Floats, Floats2, Ints
 from flatcart._engine.presorted.lists import rank_of, row_of
 from flatcart._engine.presorted.search import consider
@@ -38,6 +38,8 @@ def _box_cox(log_ratio: float, exponent: float) -> float:
 def _unit_score(power: float, change: float, ratio: float) -> float:
     """The score at a mean and weight of 1. `change` is `ratio - 1`, with more digits near 0."""
     a = 2.0 - power
+    if power == 1.5:  # the usual choice needs no logarithm, and nothing cancels
+        return 2.0 * (change / (1.0 + math.sqrt(ratio))) ** 2
     if abs(change) < _SERIES_BELOW:  # the terms of the formula nearly cancel
         tail = 1.0
         for k in range(_N_TERMS - 2, -1, -1):
@@ -46,8 +48,6 @@ def _unit_score(power: float, change: float, ratio: float) -> float:
     if ratio <= 0.0:
         return 1.0 / a
     change = ratio - 1.0
-    if power == 1.5:  # the usual choice needs no logarithm
-        return 2.0 * (change / (1.0 + math.sqrt(ratio))) ** 2
     log_ratio = math.log(ratio)
     if a < 0.5:  # each form would divide by nearly zero at the other's end
         return (_box_cox(log_ratio, a) - change) / (a - 1.0)
@@ -55,16 +55,35 @@ def _unit_score(power: float, change: float, ratio: float) -> float:
 
 
 @inlined
-def score(
-    rules: Rules, mean: float, weight: float, excess: float, total: float, rough: bool
+def _scale(rules: Rules, mean: float) -> float:
+    """`mean ** a`, for the usual powers without a logarithm."""
+    if rules.parameter == 2.0:
+        return 1.0
+    return math.sqrt(mean) if rules.parameter == 1.5 else mean ** (2.0 - rules.parameter)
+
+
+@inlined
+def _unscaled_score(
+    power: float, mean: float, weight: float, excess: float, total: float, rough: bool
 ) -> float:
-    """The rough form is a parabola that bends as much as any of the powers does."""
-    expected, scale = mean * weight, mean ** (2.0 - rules.parameter)
+    """The rough form is a parabola, bent upwards below the mean to meet the score at zero."""
+    expected = mean * weight
     if expected <= 0.0:
         return 0.0
     if rough:
-        return scale * (excess / mean) * (0.5 * excess / smaller(total, expected))
-    return scale * weight * _unit_score(rules.parameter, excess / expected, total / expected)
+        bend = (2.0 - power) * expected + power * smaller(total, expected)
+        return excess * (1.0 / mean) * (excess / bend)
+    inverse = 1.0 / expected
+    return weight * _unit_score(power, excess * inverse, total * inverse)
+
+
+@inlined
+def score(
+    rules: Rules, mean: float, weight: float, excess: float, total: float, rough: bool
+) -> float:
+    return _scale(rules, mean) * _unscaled_score(
+        rules.parameter, mean, weight, excess, total, rough
+    )
 
 
 @inlined
@@ -72,11 +91,10 @@ def _most_loss(rules: Rules, mean: float, squares: float) -> float:
     """A row's loss over its squared error is highest at the least target."""
     if mean <= 0.0:
         return 0.0
-    a = 2.0 - rules.parameter
-    steepest = 1.0 / a
+    steepest = 1.0 / (2.0 - rules.parameter)
     if rules.least_target > 0.0:
         steepest = smaller(0.5 + math.log(larger(mean / rules.least_target, 1.0)), steepest)
-    return steepest * mean**a * (squares / mean / mean)
+    return steepest * _scale(rules, mean) * (squares / mean / mean)
 
 
 def _make_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
@@ -98,38 +116,45 @@ def _sum_far_sides(
         far[count, _WEIGHT], far[count, _EXCESS], far[count, _TOTAL] = weight, excess, total
 
 
+@inlined
+def _sweep_output(
+    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, sweep: Sweep, output: int
+) -> None:
+    """Add an output's gains to those of the earlier ones. The last output offers the cuts."""
+    rules, far, gains = work.rules, work.scratch.sums[: node.count], work.scratch.by_count
+    mean, rounding = summary[rules.means_at + output], summary[SUMS + output] / node.weight
+    power, scale, is_last = rules.parameter, _scale(rules, mean), output == rules.n_outputs - 1
+    _sum_far_sides(work, entries, output, (mean, rounding), far)
+    least_near, floor = sweep.least_near, node.floor if is_last else -math.inf
+    weight = near_excess = total = 0.0
+    for count in range(1, sweep.n_entries + 1):
+        row = row_of(entries[count])
+        y, row_weight = work.targets.y[row, output], weight_of(work.targets.weight, row)
+        weight += row_weight
+        near_excess += row_weight * (y - mean - rounding)
+        total += row_weight * y
+        far_weight, far_total = far[count, _WEIGHT], far[count, _TOTAL]
+        excess = near_excess if weight < far_weight else -far[count, _EXCESS]
+        earlier = gains[count] if output else 0.0
+        gain = _unscaled_score(power, mean, weight, excess, total, rough=True)
+        gain += _unscaled_score(power, mean, far_weight, -excess, far_total, rough=True)
+        is_cut = (count >= least_near) & (rank_of(entries[count]) != rank_of(entries[count + 1]))
+        # A leaf that predicts 0 would rule out every new target.
+        is_legal = (smaller(total, far_total) > 0.0) | (mean == 0.0)
+        gains[count] = -math.inf
+        if is_cut & is_legal & (earlier + scale * gain >= floor):
+            gain = _unscaled_score(power, mean, weight, excess, total, rough=False)
+            gain += _unscaled_score(power, mean, far_weight, -excess, far_total, rough=False)
+            gains[count] = earlier + scale * gain
+            if is_last and gains[count] >= floor:
+                values = total / weight, far_total / far_weight
+                floor = consider(work, node, gains[count], (count, weight), values)
+
+
 @callback
 def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, sweep: Sweep) -> int:
-    """Outputs take turns. The gains of all but the last are kept, and the last offers the cuts."""
-    rules, far, gains = work.rules, work.scratch.sums[: node.count], work.scratch.by_count
-    clear(gains[: node.count])
-    for output in range(rules.n_outputs):
-        mean, rounding = summary[rules.means_at + output], summary[SUMS + output] / node.weight
-        is_last = output == rules.n_outputs - 1
-        _sum_far_sides(work, entries, output, (mean, rounding), far)
-        weight = near_excess = total = 0.0
-        for count in range(1, sweep.n_entries + 1):
-            row = row_of(entries[count])
-            y, row_weight = work.targets.y[row, output], weight_of(work.targets.weight, row)
-            weight += row_weight
-            near_excess += row_weight * (y - mean - rounding)
-            total += row_weight * y
-            if count < sweep.least_near or rank_of(entries[count]) == rank_of(entries[count + 1]):
-                continue
-            far_weight, far_total = far[count, _WEIGHT], far[count, _TOTAL]
-            if mean > 0.0 and (total <= 0.0 or far_total <= 0.0):
-                gains[count] = -math.inf  # a mean of 0 would rule out new targets
-                continue
-            excess = near_excess if weight < far_weight else -far[count, _EXCESS]
-            gain = score(rules, mean, weight, excess, total, rough=True)
-            gain += score(rules, mean, far_weight, -excess, far_total, rough=True)
-            if is_last and gains[count] + gain < node.floor:
-                continue
-            gains[count] += score(rules, mean, weight, excess, total, rough=False)
-            gains[count] += score(rules, mean, far_weight, -excess, far_total, rough=False)
-            if is_last and gains[count] >= node.floor:
-                values = total / weight, far_total / far_weight
-                consider(work, node, gains[count], (count, weight), values)
+    for output in range(work.rules.n_outputs):
+        _sweep_output(work, node, summary, entries, sweep, output)
     return sweep.n_entries
 
 
@@ -140,7 +165,7 @@ class Tweedie(Criterion):
     sums = Sums.MOMENTS_AND_TOTALS
     describe = means.make_describe(score)
     buckets = additive.bucket_callbacks(
-        score, bound=means.make_bound(score, _most_loss, is_deviance=True), has_rough_form=True
+        score, bound=means.make_bound(score, _most_loss, is_deviance=True), is_deviance=True
     )
     title = "Tweedie"
 

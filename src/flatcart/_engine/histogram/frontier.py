@@ -48,6 +48,8 @@ _FIRST_NODES = 512  # room for a tree of depth 8
 _RUN_FLOATS = 1 << 16  # of the longest run of buckets, which then stays in the cache
 _SORTING_DEPTHS = 8  # sorting a node costs as much as searching so many depths of it, once sorted
 _USUAL_DEPTH = 6  # that is still to come below a node that might be handed over
+# Deep in a lopsided tree, batch after batch has only a few nodes, none much above the least size.
+_TAIL_NODES, _TAIL_SIZE = 48, 8
 _CELL_COST = 10  # nanoseconds to search a fetched cell
 
 
@@ -136,9 +138,14 @@ class Frontier:
 
     def _is_too_small(self, batch: Batch) -> bool:
         """Whether sorting these nodes is quicker than the fixed costs of more batches."""
-        depth = min(self._rules.max_depth - int(batch.nodes["depth"][0]), _USUAL_DEPTH)
-        n_cells = int(batch.nodes["count"].sum()) * len(self._rules.n_levels)
-        return n_cells * (_SORTING_DEPTHS + depth) < depth * self._budget.batch_cells
+        budget, counts, depth = self._budget, batch.nodes["count"], int(batch.nodes["depth"][0])
+        to_come = min(self._rules.max_depth - depth, _USUAL_DEPTH)
+        n_cells = int(counts.sum()) * len(self._rules.n_levels)
+        if n_cells * (_SORTING_DEPTHS + to_come) < to_come * budget.batch_cells:
+            return True
+        is_tail = budget.batch_cells > 0 and depth > to_come == _USUAL_DEPTH
+        most_rows = _TAIL_SIZE * budget.least_rows[-1]
+        return is_tail and len(counts) < _TAIL_NODES and counts.max() < most_rows
 
     def _cut_batch(self, batch: Batch) -> list[Batch]:
         """Even parts whose histograms fit the budget. Siblings that share one stay together."""

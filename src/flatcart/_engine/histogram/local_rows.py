@@ -11,7 +11,6 @@ from flatcart._engine.histogram.encoding import Binned
 from flatcart._engine.histogram.merging import merge_children
 from flatcart._engine.histogram.pieces import cut_pieces
 from flatcart._engine.histogram.records import (
-    NO_NODE,
     Batch,
     Children,
     Findings,
@@ -30,8 +29,7 @@ _LEAST_GROUP = 5  # features; for fewer, reading the rows again costs more than 
 # A piece has a histogram of its own, which takes as long to clear and add as a few rows to sum.
 _LEAST_PIECE_ROWS, _PIECE_ROWS_A_FLOAT = 1 << 15, 32
 _SPARE_BYTES = 16 << 20
-# Nanoseconds for a row, and for a cell that is fetched.
-_ROUTING_COST, _PROBING_COST, _FETCHING_COST = 4, 4, 20
+_ROUTING_COST = 4  # nanoseconds a row
 
 
 class LocalRows:
@@ -55,6 +53,12 @@ class LocalRows:
         self.bins, self._rulebook, self._team = table.bins, rulebook, team
         self._parted = np.empty_like(order)
         self._spares = np.empty((0, 0))
+        n_floats = len(self.bins.lows) * rulebook.rules.width
+        self._piece_rows = max(
+            _LEAST_PIECE_ROWS,
+            _PIECE_ROWS_A_FLOAT * n_floats // table.X.shape[1],
+            len(order) * 8 * n_floats // _SPARE_BYTES,
+        )
         self._groups: dict[int, np.ndarray] = {}
 
     def rows_of(self, node: int) -> np.ndarray:
@@ -76,33 +80,24 @@ class LocalRows:
     def histograms(self, batch: Batch) -> np.ndarray:
         rows, plans, team = self.rows, batch.plans, self._team
         n_features, n_floats = rows.table.X.shape[1], len(self.bins.lows) * rows.rules.width
-        n_summed = int(plans["summed_count"].sum(where=plans["summed_node"] != NO_NODE))
-        piece_rows = max(
-            _LEAST_PIECE_ROWS,
-            _PIECE_ROWS_A_FLOAT * n_floats // n_features,
-            n_summed * 8 * n_floats // _SPARE_BYTES,
-        )
-        pieces, n_rows = cut_pieces(rows, plans["summed_node"], piece_rows)
-        sizes = pieces.all["end"] - pieces.all["begin"]
-        first_spares = np.zeros(len(plans) + 1, np.int64)
-        np.cumsum(np.maximum(np.diff(pieces.starts) - 1, 0), out=first_spares[1:])
-        n_spares = int(first_spares[-1])
+        pieces, n_spares = cut_pieces(rows, plans["summed_node"], self._piece_rows)
+        turns, n_rows = (-pieces.sizes).argsort(), int(pieces.sizes.sum())
+        # Pieces that are too few for the threads are shared by feature as well.
+        n_shares = round(team.size * int(pieces.sizes[turns[0]]) / (n_rows + 1))
         if len(self._spares) < n_spares:
             self._spares = aligned_empty((n_spares, n_floats))
         histograms = aligned_empty((len(plans), len(self.bins.lows), rows.rules.width))
         job = summing.Summing(
             pieces=pieces,
-            turns=np.argsort(-sizes),
-            # Pieces that are too few for the threads are shared by feature as well.
-            groups=self._feature_groups(max(round(team.size * sizes.max() / (n_rows + 1)), 1)),
+            turns=turns,
+            groups=self._feature_groups(max(n_shares, 1)),
             centres=batch.centres,
             histograms=histograms.reshape(len(plans), n_floats),
             spares=self._spares,
-            first_spares=first_spares,
         )
         team.share(
             lambda _, claims: summing.sum_pieces(claims, rows, job, np.empty(rows.rules.width)),
-            n_items=len(sizes) * (len(job.groups) - 1),
+            n_items=len(turns) * (len(job.groups) - 1),
             work=n_rows * n_features // 2 + histograms.size // 8,
         )
         if n_spares:
@@ -111,17 +106,17 @@ class LocalRows:
         return histograms
 
     def probe(self, batch: Batch, intervals: np.ndarray) -> Findings:
-        rows, runs = self.rows, np.empty(len(intervals) + 1, np.int64)
-        n_runs = probing.cut_runs(intervals, self._team.size, runs)
+        rows, (runs, costs) = self.rows, np.empty((2, len(intervals) + 1), np.int64)
+        costs = costs[: probing.cut_runs(batch, intervals, self._team.size, runs, costs)]
         found = probing.make_findings(rows.rules, rows.targets, intervals)
-        probe = probing.Probe(batch=batch, intervals=intervals, runs=runs, found=found)
+        turns = (-costs).argsort()
+        probe = probing.Probe(batch=batch, intervals=intervals, runs=runs, turns=turns, found=found)
 
         def probe_runs(_: int, claims: np.ndarray) -> None:
             prober = probing.make_prober(len(self.bins.lows), rows.table.X.shape[1])
             probing.probe_runs(claims, rows, probe, prober)
 
-        n_rows, n_cells = int(batch.nodes["count"].sum()), int(intervals["count"].sum())
-        self._team.share(probe_runs, n_runs, _PROBING_COST * n_rows + _FETCHING_COST * n_cells)
+        self._team.share(probe_runs, len(costs), int(costs.sum()))
         return found
 
     def describe_root(self) -> Children:
@@ -143,7 +138,7 @@ class LocalRows:
 
     def _part(self, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> routing.Routing:
         rows = self.rows
-        pieces, n_rows = cut_pieces(rows, nodes, routing.PIECE_ROWS)
+        pieces, _ = cut_pieces(rows, nodes, routing.PIECE_ROWS)
         job = routing.Routing(
             splits=splits,
             levels=levels,
@@ -157,5 +152,5 @@ class LocalRows:
         def part_pieces(_: int, claims: np.ndarray) -> None:
             routing.part_pieces(claims, rows, job, routing.make_router(len(self.bins.lows)))
 
-        self._team.share(part_pieces, len(pieces.all), _ROUTING_COST * n_rows)
+        self._team.share(part_pieces, len(pieces.all), _ROUTING_COST * int(pieces.sizes.sum()))
         return job

@@ -14,37 +14,44 @@ from flatcart._engine.jit.intrinsics import larger, smaller
 from flatcart._engine.jit.structs import Record, struct
 from flatcart._engine.jit.views import Ints, Ints2
 
+FIRST = -1
+
 
 class Piece(Record):
     owner: int  # the node's position in the list that was cut
     begin: int  # in the order of the rows
     end: int
+    spare: int  # counts the pieces that are not their owner's first; `FIRST` for those
 
 
 @struct
 class Pieces(NamedTuple):
     all: Annotated[np.ndarray, Piece.view()]
     starts: Ints  # where each owner's begin, and the last one's end
+    sizes: Ints
 
 
 @kernel
 def _cut(spans: Ints2, nodes: Ints, size: int, pieces: Pieces) -> int:
-    n_pieces = n_rows = pieces.starts[0] = 0
+    n_pieces = n_spares = pieces.starts[0] = 0
     for owner in range(len(nodes)):
         if nodes[owner] != NO_NODE:
             begin, end = spans[nodes[owner], BEGIN], spans[nodes[owner], END]
             for first in range(begin, larger(end, begin + 1), size):
                 piece = pieces.all[n_pieces]
                 piece.owner, piece.begin, piece.end = owner, first, smaller(first + size, end)
+                piece.spare = FIRST if first == begin else n_spares
+                pieces.sizes[n_pieces] = piece.end - first
+                n_spares += first != begin
                 n_pieces += 1
-            n_rows += end - begin
         pieces.starts[owner + 1] = n_pieces
-    return n_rows
+    return n_spares
 
 
 def cut_pieces(rows: Rows, nodes: np.ndarray, size: int) -> tuple[Pieces, int]:
-    """At least one piece of each node but `NO_NODE`, and the number of their rows."""
+    """At least one piece of each node but `NO_NODE`, and the number of spares."""
     most = len(nodes) + len(rows.order) * 2 // size  # a node may be listed twice
-    pieces = Pieces(all=np.empty(most, Piece.dtype), starts=np.empty(len(nodes) + 1, np.int64))
-    n_rows = _cut(rows.spans, np.ascontiguousarray(nodes), size, pieces)
-    return pieces._replace(all=pieces.all[: pieces.starts[-1]]), n_rows
+    every, sizes = np.empty(most, Piece.dtype), np.empty(most, np.int64)
+    starts = np.empty(len(nodes) + 1, np.int64)
+    n_spares = _cut(rows.spans, nodes.copy(), size, Pieces(all=every, starts=starts, sizes=sizes))
+    return Pieces(all=every[: starts[-1]], starts=starts, sizes=sizes[: starts[-1]]), n_spares

@@ -30,6 +30,8 @@ from flatcart._engine.rules.records import Rules
 
 make_hit, interval_of, row_of = join_halves, high_half, low_half
 _NO_INTERVAL = -1
+_FETCHING_COST = 20  # nanoseconds a cell
+_RUNS_A_THREAD = 2
 _CHUNK = 512  # rows whose hits are collected at a time, so that their cells can be prefetched
 
 
@@ -38,6 +40,7 @@ class Probe(NamedTuple):
     batch: Batch
     intervals: Intervals  # in order of node, bucket and value
     runs: Ints  # where runs of one node's intervals begin, and the last one ends
+    turns: Ints  # the runs, longest first
     found: Findings
 
 
@@ -152,26 +155,33 @@ def _take_hits(rows: Rows, probe: Probe, hits: Ints, centres: Floats) -> None:
 
 
 @kernel
-def cut_runs(intervals: Intervals, n_threads: int, runs: Ints) -> int:
+def cut_runs(batch: Batch, intervals: Intervals, n_threads: int, runs: Ints, costs: Ints) -> int:
     """Cut the intervals into the runs that threads claim, and count those.
 
-    A node with more than half of one thread's share of the cells is cut between its features.
+    A node with too many cells for one thread is cut between its buckets. Each of its runs reads
+    all of the node's codes again, but no cell twice.
     """
-    n_cells = 0
+    share = 0
     for i in range(len(intervals)):
-        n_cells += intervals[i].count
-    n_runs = n_in_run = 0
+        share += _FETCHING_COST * intervals[i].count
+    share //= _RUNS_A_THREAD * n_threads if n_threads > 1 else 1
+    n_runs = fetching = 0
     for i in range(len(intervals)):
         interval, previous = intervals[i], intervals[larger(i - 1, 0)]
-        is_full = n_threads > 1 and 2 * n_threads * n_in_run > n_cells
+        reading = batch.nodes[interval.place].count  # a nanosecond a row
+        is_new_feature = interval.feature != previous.feature
+        is_full = fetching > (share if is_new_feature else larger(share, reading // 4))
         if (
             i == 0
             or interval.place != previous.place
-            or (is_full and interval.feature != previous.feature)
+            or (is_full and interval.bucket != previous.bucket)
         ):
-            runs[n_runs], n_in_run = i, 0
+            runs[n_runs], costs[n_runs], fetching = i, reading, 0
             n_runs += 1
-        n_in_run += interval.count
+        elif is_new_feature:
+            costs[n_runs - 1] += reading
+        fetching += _FETCHING_COST * interval.count
+        costs[n_runs - 1] += _FETCHING_COST * interval.count
     runs[n_runs] = len(intervals)
     return n_runs
 
@@ -216,7 +226,8 @@ def _probe_rows(
 def probe_runs(claims: Claims, rows: Rows, probe: Probe, prober: Prober) -> None:
     """Fill the findings. An item is a run."""
     intervals = probe.intervals
-    for run in claimed(claims):
+    for item in claimed(claims):
+        run = probe.turns[item]
         first, end = probe.runs[run], probe.runs[run + 1]
         place = intervals[first].place
         span = rows.spans[probe.batch.nodes[place].number]

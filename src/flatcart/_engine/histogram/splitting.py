@@ -16,7 +16,6 @@ from flatcart._engine.rules.buckets import shift_centre
 from flatcart._engine.rules.choice import true_gain, winner
 from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, record_leaf
 from flatcart._engine.rules.records import COUNT, NO_FEATURE, Nodes, OpenNode, OpenNodes, Rules
-from flatcart._engine.thresholds import threshold_between
 
 _MOST_CANCELLED = 4096.0  # a subtraction may cost a child this factor of precision
 
@@ -119,11 +118,8 @@ def _record_children(
     """Complete the split, and leave its children in `growth.pair`."""
     rules, grown, pair = search.rules, growth.nodes[split.node], growth.pair
     summaries, nearest = children.summaries[turn], children.nearest[turn]
-    grown.threshold = math.nan
-    if not grown.n_levels:
-        below = nearest[0] if nearest[0] > -math.inf else split.below
-        above = nearest[1] if nearest[1] < math.inf else split.above
-        grown.threshold = threshold_between(below, above, rules.is_float32)
+    grown.below = nearest[0] if nearest[0] > -math.inf else split.below
+    grown.above = nearest[1] if nearest[1] < math.inf else split.above
     pair[0] = pair[1] = search.batch.nodes[split.place]
     hand_down(rules, grown, pair, summaries, growth.path_gains)
     for side in range(2):

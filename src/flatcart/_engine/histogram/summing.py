@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from flatcart._engine.data import AHEAD, prefetch_targets, weight_of
 from flatcart._engine.histogram.bins import is_wide, wide_code
-from flatcart._engine.histogram.pieces import Pieces
+from flatcart._engine.histogram.pieces import FIRST, Pieces
 from flatcart._engine.histogram.records import Rows
 from flatcart._engine.jit.claims import Claims, claimed
 from flatcart._engine.jit.decorators import inlined, kernel
@@ -26,7 +26,6 @@ class Summing(NamedTuple):
     centres: Floats2  # by owner
     histograms: Floats2  # by owner
     spares: Floats2
-    first_spares: Ints  # by owner
 
 
 class _Share(NamedTuple):
@@ -91,11 +90,8 @@ def sum_pieces(claims: Claims, rows: Rows, job: Summing, scratch: Floats) -> Non
     """An item is one group of features of one piece."""
     n_groups, width, offsets = len(job.groups) - 1, rows.rules.width, rows.table.bins.offsets
     for item in claimed(claims):
-        number, group = job.turns[item // n_groups], item % n_groups
-        piece = job.pieces.all[number]
-        histogram, n_before = job.histograms[piece.owner], number - job.pieces.starts[piece.owner]
-        if n_before:
-            histogram = job.spares[job.first_spares[piece.owner] + n_before - 1]
+        piece, group = job.pieces.all[job.turns[item // n_groups]], item % n_groups
+        histogram = job.histograms[piece.owner] if piece.spare == FIRST else job.spares[piece.spare]
         share = _Share(
             order=rows.order[piece.begin : piece.end],
             first=job.groups[group],
@@ -119,7 +115,8 @@ def add_spares(claims: Claims, job: Summing) -> None:
     for item in claimed(claims):
         begin = item * SLICE
         end = smaller(begin + SLICE, len(job.histograms[0]))
-        for owner in range(len(job.histograms)):
-            total = job.histograms[owner][begin:end]
-            for spare in range(job.first_spares[owner], job.first_spares[owner + 1]):
-                add_buckets(total, total, job.spares[spare][begin:end])
+        for number in range(len(job.pieces.all)):
+            piece = job.pieces.all[number]
+            if piece.spare != FIRST:
+                total = job.histograms[piece.owner][begin:end]
+                add_buckets(total, total, job.spares[piece.spare][begin:end])

@@ -111,9 +111,11 @@ class _CheckedCache(CacheFile):
 
 
 class Kernel(_Declared):
-    def __init__(self, function: Any, from_python: bool = True, threaded: bool = False) -> None:
+    from_python = True
+
+    def __init__(self, function: Any, threaded: bool = False) -> None:
         super().__init__(function)
-        self.from_python, self.threaded = from_python, threaded
+        self.threaded = threaded
         _KERNELS.append(self)
 
     @_Once
@@ -129,9 +131,14 @@ class Kernel(_Declared):
         )
 
     def __call__(self, *arguments: Any) -> Any:
-        if not self.from_python:
-            raise TypeError(f"{self.function.__name__} is a callback: Python cannot call it.")
         return self.code.entry_point(*arguments)
+
+
+class _Callback(Kernel):
+    from_python = False  # so it needs no door, and compiles much sooner
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"{self.function.__name__} is a callback: Python cannot call it.")
 
 
 class Interface(_Declared, Generic[Parameters, Result]):
@@ -175,7 +182,7 @@ def callback(function: Function) -> Function:
 
     It is compiled only for the fits that need it, and its caller only once for all of them.
     """
-    return cast(Function, Kernel(function, from_python=False))
+    return cast(Function, _Callback(function))
 
 
 def interface(function: Callable[Parameters, Result]) -> Interface[Parameters, Result]:

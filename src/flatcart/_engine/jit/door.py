@@ -23,6 +23,7 @@ _DATA, _NDIM, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = (
 _KIND, _BYTE_ORDER = object.__basicsize__ + 8, object.__basicsize__ + 10
 _ITEM_SIZE = object.__basicsize__ + (16 if np.__version__.startswith("1.") else 24)
 _CONTIGUOUS_AND_ALIGNED = 0x001 | 0x100
+_MOST_AXES = 3  # of a view
 _FOREIGN_ORDER = np.dtype("i2").newbyteorder().byteorder
 
 _NDARRAY = "flatcart_ndarray"
@@ -71,8 +72,10 @@ def _write_view_door(
         array.equals(flags, _CONTIGUOUS_AND_ALIGNED),
     )
     code.store(out, array.read(given, _DATA, POINTER))
-    shape_bytes = builder.mul(builder.zext(ndim, INT64), INT64(8))
-    code.move_bytes(code.advance(out, 8), array.read(given, _SHAPE, POINTER), shape_bytes)
+    shape = array.read(given, _SHAPE, POINTER)
+    for axis in range(_MOST_AXES):
+        with builder.if_then(builder.icmp_signed("<", INT32(axis), ndim)):
+            code.store(code.advance(out, 1 + axis, INT64), array.read(shape, 8 * axis, INT64))
     builder.ret_void()
 
 

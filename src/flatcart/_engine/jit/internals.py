@@ -230,8 +230,10 @@ class Emitter:
     def store_item(self, pointer: Any, kind: Any, value: Any) -> None:
         self._context.pack_value(self.builder, kind, value, pointer)
 
-    def on_stack(self, element: Any, count: int | None = None) -> Any:
-        return self.pointer(cgutils.alloca_once(self.builder, element, size=count))
+    def on_stack(self, element: Any, count: int | None = None, align: int | None = None) -> Any:
+        memory = cgutils.alloca_once(self.builder, element, size=count)
+        memory.align = align
+        return self.pointer(memory)
 
     def clear_bytes(self, place: Any, count: Any) -> None:
         cgutils.memset(self.builder, self.pointer(place), count, 0)

@@ -10,6 +10,7 @@ from numba import extending, types
 from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering
 from flatcart._engine.jit.structs import NUMBER_TYPES
 from flatcart._engine.jit.views import View, check_index, make_view
+from flatcart._engine.memory import CACHE_LINE
 
 intrinsic: Any = extending.intrinsic  # callers do not pass the first argument, `typing`
 int64, float64 = types.int64, types.float64
@@ -66,7 +67,7 @@ def on_stack(typing: Any, length: Any, dtype: Any) -> Any:
     result = View(dtype.instance_type)
 
     def emit(code: Emitter, *_: Any) -> Any:
-        data = code.on_stack(code.stored_type(result.dtype), length.literal_value)
+        data = code.on_stack(code.stored_type(result.dtype), length.literal_value, CACHE_LINE)
         return make_view(code, result, data, [INT64(length.literal_value)])
 
     return result(length, dtype), lowering(emit)

@@ -45,7 +45,8 @@ class Predictor:
         if isinstance(X, SparseRows):
             leaves = self._sparse_leaves(X, n_threads)
         elif shape[0] < BLOCK and X.dtype in _FLOATS:
-            leaves = self._plain_leaves(X)
+            leaves = np.empty(shape[0], np.int64)
+            plain.walk_dense(X, self._routes, leaves)
         elif table is None or table.dtype.hasobject:
             if self._numbers is None:
                 self._numbers = np.arange(len(self._tree.feature), dtype=np.int64)
@@ -53,11 +54,6 @@ class Predictor:
         else:
             return self._dense_entries(X, table, n_threads)
         return leaves if table is None else table.take(leaves, 0)
-
-    def _plain_leaves(self, X: np.ndarray) -> np.ndarray:
-        leaves = np.empty(len(X), np.int64)
-        plain.walk_dense(X, self._routes, leaves)
-        return leaves
 
     def _sparse_leaves(self, X: SparseRows, n_threads: int | None) -> np.ndarray:
         leaves = np.empty(X.shape[0], np.int64)
@@ -92,7 +88,9 @@ class Predictor:
     ) -> None:
         tree, n_rows = self._packed_for(X), len(X)
         if tree is None:
-            table.take(self._plain_leaves(X), 0, out, "clip")
+            leaves = np.empty(n_rows, np.int64)
+            plain.walk_dense(X, self._routes, leaves)
+            table.take(leaves, 0, out, "clip")
             return
         categorical = len(tree.sets) > 0
         contiguous = X.strides[1] == X.itemsize and not categorical

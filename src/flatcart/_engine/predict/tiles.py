@@ -109,9 +109,10 @@ def declare_descents() -> tuple[Any, Any]:
             corner = X.address + (first + start) * _FLOAT_BYTES
             for column in range(X.n_columns):
                 prefetch(corner + BLOCK * _FLOAT_BYTES + column * X.column_stride)
-            for column in range(0, X.n_columns, LANES):
-                source, target = corner + column * X.column_stride, address_in(square, column)
-                transpose_square(source, X.column_stride, X.n_columns - column, target)
+            for column in 0, LANES:
+                if column < X.n_columns:
+                    source, target = corner + column * X.column_stride, address_in(square, column)
+                    transpose_square(source, X.column_stride, X.n_columns - column, target)
             for row in range(LANES):
                 address = address_in(square, row * _MOST_COLUMNS)
                 nodes[start + row] = _descend(walk.tree, address, _MOST_COLUMNS)

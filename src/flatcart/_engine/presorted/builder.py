@@ -165,10 +165,11 @@ def _get_ready(work: Workspace, node: OpenNode) -> int:
 
 
 @inlined
-def _number_roots(work: Workspace) -> None:
+def _stack_roots(work: Workspace) -> None:
     counts, first_row = work.counts[0], 0
-    counts.n_open = counts.n_nodes = counts.n_roots
-    for number in range(counts.n_roots):
+    counts.n_open = counts.n_nodes = len(work.roots)
+    for number in range(len(work.roots)):
+        work.stack[number] = work.roots[number]
         root = work.stack[number]
         root.number, root.first_row = number, first_row
         first_row += root.count
@@ -182,7 +183,7 @@ def build(work: Workspace, allowance: int) -> int:
     """
     counts, stop = work.counts[0], work.lister.stop
     if not counts.n_nodes:
-        _number_roots(work)
+        _stack_roots(work)
     while counts.n_open:
         if allowance <= 0 or stop[0]:
             return PAUSED
@@ -197,7 +198,7 @@ def build(work: Workspace, allowance: int) -> int:
         allowance -= n_entries + node.count
 
         counts.n_open -= 1
-        if node.number < counts.n_roots:
+        if node.number < len(work.roots):
             _describe(work, place)
             if not _record(work, place):
                 continue

@@ -4,8 +4,6 @@ The best split comes from `rules.subsets`. The random splitter, and criteria tha
 instead put the levels in an order of their own, and cut that as numbers are cut.
 """
 
-import math
-
 from flatcart._engine.jit.decorators import callback, helper, inlined
 from flatcart._engine.jit.intrinsics import clear, copy
 from flatcart._engine.jit.views import Floats, Ints
@@ -105,7 +103,7 @@ def send_levels(
     split.first_level = counts.n_levels
     split.n_levels = list_left_levels(levels, n, work.listed_levels[counts.n_levels :])
     counts.n_levels += split.n_levels
-    split.threshold, split.missing_left = math.nan, False
+    split.missing_left = False
     split.missing_seen = levels.codes[n - 1] == MISSING_LEVEL
 
     level = 0

@@ -117,10 +117,10 @@ def _make_workspace(
     rules, sweeper, n_features = source.rules, source.sweeper, len(lister.n_levels)
     n_rows, most_rows = len(lister.table_rows), len(lister.sorted_rows)
     least_listed, most_listed = source.listed_rows()
-    stack = np.empty(len(roots) + STACK_SIZE, OpenNode.dtype)
-    stack[: len(roots)] = roots
-    most_depth = rules.max_depth - min(roots["depth"].tolist())
-    n_nodes = min(2 * len(rows), len(roots) << min(most_depth + 1, 32))
+    n_nodes, n_stacked = 2 * len(rows), len(roots) + STACK_SIZE
+    if rules.max_depth < n_nodes.bit_length():
+        depth_left = rules.max_depth - min(roots["depth"].tolist())
+        n_nodes = min(n_nodes, len(roots) * 2 ** (depth_left + 1))
     n_nodes = min(n_nodes, len(roots) + _FIRST_VALUES // rules.n_components) + 2
     levels, most_levels = NO_LEVELS, min(source.most_levels, most_rows)
     if most_levels:
@@ -144,9 +144,10 @@ def _make_workspace(
         least_listed_rows=least_listed,
         most_listed_rows=most_listed,
         path_gains=path_gains.copy(),
-        counts=Counts.make(n_roots=len(roots)),
-        stack=stack,
-        summaries=np.empty((len(stack), rules.width + rules.n_components)),
+        counts=np.zeros(1, Counts.dtype),
+        roots=roots,
+        stack=np.empty(n_stacked, OpenNode.dtype),
+        summaries=np.empty((n_stacked, rules.width + rules.n_components)),
         lists=_make_lists(lister, min(most_listed, most_rows), most_rows),
         nodes=np.empty(n_nodes, Node.dtype),
         values=np.empty((n_nodes, rules.n_components)),
@@ -174,21 +175,22 @@ class Grower:
         cls,
         source: Source,
         roots: np.ndarray,
-        table_rows: np.ndarray,
+        their_rows: list[np.ndarray],
         path_gains: np.ndarray,
         stop: np.ndarray,
     ) -> "Grower":
-        """`table_rows` are those of one root after another, and each root's ascend."""
-        targets = source.targets
+        """The largest root comes last, and each one's rows ascend."""
+        table_rows, targets, most_rows = their_rows[0], source.targets, len(their_rows[-1])
+        if len(roots) > 1:
+            table_rows = np.concatenate(their_rows)
         if len(roots) > 1 or len(table_rows) < source.X.shape[0]:
             targets = targets.take(table_rows)
-        most_rows = max(roots["count"].tolist())
         lister = make_lister(source.X, source.rules.n_levels, table_rows, most_rows, stop)
         rows = np.arange(len(table_rows), dtype=np.int32)
         work = _make_workspace(source, lister, targets, rows, roots, path_gains)
         return cls(source, work, Subtree())
 
-    def list_root(self, ranks: Ranks | None, team: Team | None) -> None:
+    def list_root(self, ranks: Ranks | None, team: Team) -> None:
         """Get a lone root's lists sooner than the builder would: from `ranks`, or by a team."""
         work, lister = self.work, self.work.lister
         if not work.least_listed_rows <= len(work.rows) <= work.most_listed_rows:
@@ -199,11 +201,13 @@ class Grower:
             lister.is_distinct[:] = ranks.is_distinct
             numbers = new_numbers[ranks.table_rows]
             self._set_root_lists(select_rows(ranks.lists, numbers, len(work.rows), work.lists))
-        elif team is not None:
+        else:
             self._set_root_lists(list_all(lister, work.lists, team))
 
     def _set_root_lists(self, end: int) -> None:
-        self.work.stack["lists_begin"][0], self.work.stack["lists_end"][0] = 0, end
+        root = self.work.roots.copy()
+        root["lists_begin"], root["lists_end"] = 0, end
+        self.work = self.work._replace(roots=root)
         self.work.lists[end] = LAST_HEADER
 
     def grow(self, allowance: int) -> bool:
@@ -212,7 +216,7 @@ class Grower:
             if refuse_infinity(status) == builder.PAUSED:
                 return True
             self.work = _with_more_memory(self.work, status)
-        work, [(_, _, n_nodes, n_levels)] = self.work, self.work.counts.tolist()
+        work, [(_, n_nodes, n_levels)] = self.work, self.work.counts.tolist()
         self.subtree.fill(
             work.nodes[:n_nodes], work.values[:n_nodes], work.listed_levels[:n_levels]
         )
@@ -235,7 +239,7 @@ class Grower:
 
         lister = work.lister.for_another_thread(count)
         lister = lister._replace(is_distinct=lister.is_distinct.copy())
-        rows, root = work.rows[node["first_row"] :][:count], work.stack[place : place + 1]
+        rows, root = work.rows[node["first_row"] :][:count], work.stack[place : place + 1].copy()
         other_work = _make_workspace(self.source, lister, work.targets, rows, root, work.path_gains)
         other = Grower(self.source, other_work, Subtree())
         if end != UNLISTED:
@@ -244,7 +248,7 @@ class Grower:
             other.work = other_work._replace(lists=lists)
             other._set_root_lists(n_entries)
 
-        self.subtree.grafts[int(node["number"])] = other.subtree
+        self.subtree.graft(int(node["number"]), other.subtree)
         for stack in work.stack, work.summaries:
             stack[place : len(counts) - 1] = stack[place + 1 : len(counts)]
         work.counts["n_open"] -= 1

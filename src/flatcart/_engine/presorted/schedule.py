@@ -40,7 +40,23 @@ def _bundle(counts: list[int], n_threads: int) -> list[slice]:
     return bundles[::-1]
 
 
-class Schedule:
+def grow_roots(
+    source: Source, roots: Roots, ranks: Ranks | None, team: Team, progress: Progress
+) -> dict[int, Subtree]:
+    """The graft for each root. The largest may take its lists from the table's `ranks`."""
+    nodes, rows, path_gains = roots
+    if len(rows) > 1 or source.count_cells(len(rows[0])) >= _FEW_CELLS:
+        return _Schedule(source, roots, team, progress).run(ranks)
+    grower = Grower.of_roots(source, nodes, rows, path_gains, team.stop)
+    if ranks is not None:
+        grower.list_root(ranks, team)
+    while grower.grow(1 + _LONGEST_SLICE // source.entry_cost()):
+        pass
+    progress.add_finished(len(rows[0]))
+    return {nodes["number"].item(): grower.subtree}
+
+
+class _Schedule:
     def __init__(self, source: Source, roots: Roots, team: Team, progress: Progress) -> None:
         self._source, self._roots, self._team, self._progress = source, roots, team, progress
         self._counts = list(map(len, roots.rows))
@@ -52,18 +68,12 @@ class Schedule:
         self._n_unfinished = self._n_idle = 0
 
     def run(self, ranks: Ranks | None) -> dict[int, Subtree]:
-        """The graft for each root. The largest may take its lists from the table's `ranks`."""
         n_rows = sum(self._counts)
-        n_cells = self._source.count_cells(n_rows)
-        is_shared = n_cells >= _FEW_CELLS or len(self._bundles) > 1
         if 2 * self._counts[-1] > n_rows:  # the other threads would wait while one sorts it
             self._started[0] = self._start(0)
-            self._started[0].list_root(ranks, self._team if is_shared else None)
-        if not is_shared:
-            self._grow(self._started.pop(0), _LONGEST_SLICE)
-            return self._grafts
+            self._started[0].list_root(ranks, self._team)
+        work = self._source.entry_cost() * self._source.count_cells(n_rows)
         try:
-            work = self._source.entry_cost() * n_cells
             self._team.share(self._serve, len(self._bundles), work, divisible=True)
         finally:
             self._release_idle_threads()
@@ -71,9 +81,8 @@ class Schedule:
 
     def _start(self, item: int) -> Grower:
         nodes, rows = self._roots.nodes[self._bundles[item]], self._roots.rows[self._bundles[item]]
-        table_rows = rows[0] if len(rows) == 1 else np.concatenate(rows)
         path_gains, stop = self._roots.path_gains, self._team.stop
-        grower = Grower.of_roots(self._source, nodes, table_rows, path_gains, stop)
+        grower = Grower.of_roots(self._source, nodes, rows, path_gains, stop)
         self._grafts.update(dict.fromkeys(nodes["number"].tolist(), grower.subtree))
         return grower
 
@@ -84,8 +93,7 @@ class Schedule:
     def _serve(self, _: int, claims: np.ndarray) -> None:
         try:
             while grower := self._take(claims):
-                may_share_soon = self._n_idle or len(self._bundles) == 1
-                self._grow(grower, _FIRST_SLICE if may_share_soon else _LONGEST_SLICE)
+                self._grow(grower)
                 del grower  # before the next one's memory is taken
                 with self._lock:
                     self._n_unfinished -= 1
@@ -108,7 +116,9 @@ class Schedule:
             return self._given.get()
         return self._started.pop(item, None) or self._start(item)
 
-    def _grow(self, grower: Grower, time_slice: int) -> None:
+    def _grow(self, grower: Grower) -> None:
+        may_share_soon = self._n_idle or len(self._bundles) < self._team.size
+        time_slice = _FIRST_SLICE if may_share_soon else _LONGEST_SLICE
         n_open, cost = len(grower.work.rows), self._source.entry_cost()
         while not self._team.stop[0] and grower.grow(1 + time_slice // cost):
             time_slice = min(2 * time_slice, _LONGEST_SLICE)

@@ -19,7 +19,7 @@ from flatcart._engine.presorted.lists import (
 from flatcart._engine.presorted.workspace import Workspace, call_search, call_sweep, rows_of
 from flatcart._engine.rules.choice import has_room, keeps_order, offer, reset
 from flatcart._engine.rules.records import Node, OpenNode
-from flatcart._engine.thresholds import separates, threshold_between
+from flatcart._engine.thresholds import separates
 
 ANY_CUT = 0
 # A sweep towards the zeros cannot be met from the other side, so it goes as far as digits allow.
@@ -197,15 +197,14 @@ def send_numbers(work: Workspace, node: OpenNode, entries: Ints, split: Node) ->
     below, above = value_at(work, entries, n_zeros, n_left - 1), math.inf
     if n_left < n_present + n_zeros:
         above = value_at(work, entries, n_zeros, n_left)
+    split.below, split.above = below, above
     if rules.random_splits and separates(cut.above, below, above, rules.is_float32):
-        split.threshold = cut.above  # as it was drawn
-    else:
-        split.threshold = threshold_between(below, above, rules.is_float32)
+        split.below = split.above = cut.above  # as it was drawn
     split.missing_left, split.missing_seen = cut.missing_left, n_present < length
     split.n_levels = 0
 
     if n_zeros:
-        rows, zeros_go_left = rows_of(work, node), split.threshold >= 0.0
+        rows, zeros_go_left = rows_of(work, node), below >= 0.0
         for i in range(len(rows)):
             goes_left[rows[i]] = zeros_go_left
         n_left -= n_zeros * zeros_go_left

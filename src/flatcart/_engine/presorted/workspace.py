@@ -26,7 +26,6 @@ from flatcart._engine.rules.subsets import Levels
 
 class Counts(Record):
     n_open: int
-    n_roots: int
     n_nodes: int
     n_levels: int
 
@@ -84,7 +83,8 @@ class Workspace(NamedTuple):
     most_listed_rows: int
     path_gains: Floats
     counts: Annotated[np.ndarray, Counts.view()]
-    # The open nodes:
+    # The open nodes, which the builder first takes from the roots:
+    roots: OpenNodes
     stack: OpenNodes
     summaries: Floats2
     lists: Ints

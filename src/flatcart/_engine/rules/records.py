@@ -85,8 +85,9 @@ class Node(Record):
     weight: float
     loss: float
     gain: float
-    threshold: float
-    count: int
+    below: float  # the threshold goes between these, once the tree is laid out
+    above: float
+    count: Int32
     left: Int32  # `LEAF`, or the left child. The right child is the next node
     feature: Int32
     first_level: Int32

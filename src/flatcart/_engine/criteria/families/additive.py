@@ -1,4 +1,8 @@
-"""The callbacks that follow from a score alone."""
+"""The callbacks that follow from a score alone.
+
+A *deviance* is a score that is not quadratic. It has a rough form, and on real targets its buckets
+have masses.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import callback, helper, inlined
+from flatcart._engine.jit.decorators import callback, inlined
 from flatcart._engine.jit.intrinsics import clear, copy
 from flatcart._engine.jit.views import Floats, Ints
 from flatcart._engine.presorted.lists import rank_of, row_of
@@ -35,11 +39,11 @@ def consider_means(
     return consider(work, node, gain, near, values)
 
 
-def _make_gain_of(score: Score) -> Callable[..., float]:
-    @helper
+def _make_gain_of(score: Score, is_deviance: bool) -> Callable[..., float]:
+    @inlined
     def gain_of(rules: Rules, summary: Floats, light: Floats, heavy: Floats, rough: bool) -> float:
         """Of the heavier side it reads the weight and masses. The lighter has the better digits."""
-        gain, has_masses = 0.0, rules.counts_positives or rules.keeps_totals
+        gain, has_masses = 0.0, is_deviance and not rules.classifies
         for component in range(rules.n_components):
             mean, at = summary[rules.means_at + component], rules.masses_at + component
             if mean == 0.0 and rules.classifies:
@@ -54,7 +58,7 @@ def _make_gain_of(score: Score) -> Callable[..., float]:
     return gain_of
 
 
-def _make_legal_gain(gain_of: Callable[..., float], has_rough_form: bool) -> Any:
+def _make_legal_gain(gain_of: Callable[..., float], is_deviance: bool) -> Any:
     @callback
     def legal_gain(
         rules: Rules, node: OpenNode, summary: Floats, feature: int, left: Floats, right: Floats
@@ -77,7 +81,7 @@ def _make_legal_gain(gain_of: Callable[..., float], has_rough_form: bool) -> Any
                 right_value = right[rules.masses_at] / right[WEIGHT]
             if not keeps_order(rules, node, feature, left_value, right_value):
                 return -math.inf
-        return gain_of(rules, summary, light, heavy, rough=False) if has_rough_form else gain
+        return gain_of(rules, summary, light, heavy, rough=False) if is_deviance else gain
 
     return legal_gain
 
@@ -134,9 +138,9 @@ def _make_merge(score: Score) -> Any:
     return merge
 
 
-def bucket_callbacks(score: Score, bound: Any, has_rough_form: bool) -> BucketCallbacks:
+def bucket_callbacks(score: Score, bound: Any, is_deviance: bool) -> BucketCallbacks:
     return BucketCallbacks(
-        gain=_make_legal_gain(_make_gain_of(score), has_rough_form),
+        gain=_make_legal_gain(_make_gain_of(score, is_deviance), is_deviance),
         score=_make_score_of(score),
         bound=bound,
         merge=_make_merge(score),
@@ -147,12 +151,12 @@ def _two_buckets(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
     return Scratch(sums=np.empty((2, rules.width)))
 
 
-def bucket_sweeper(score: Score) -> Sweeper:
+def bucket_sweeper(score: Score, is_deviance: bool) -> Sweeper:
     """Serves any outputs and weights, at a cost for each component. Criteria have shortcuts.
 
     It finds the far side by subtraction, and so does not serve a criterion that keeps totals.
     """
-    gain_of = _make_gain_of(score)
+    gain_of = _make_gain_of(score, is_deviance)
 
     @callback
     def sweep_buckets(
@@ -161,20 +165,23 @@ def bucket_sweeper(score: Score) -> Sweeper:
         rules, near, far = work.rules, work.scratch.sums[0], work.scratch.sums[1]
         means, at, step = summary[rules.means_at :], sweep.first, sweep.step
         clear(work.scratch.sums)
+        least_near, limit = sweep.least_near, sweep.weight_limit
         for count in range(1, sweep.n_entries + 1):
             entry = entries[at]
             at += step
             add_row(rules, work.targets, row_of(entry), means, near)
-            if near[WEIGHT] > sweep.weight_limit:
+            if near[WEIGHT] > limit:
                 return count - 1
-            if count < sweep.least_near or rank_of(entry) == rank_of(entries[at]):
+            if count < least_near or rank_of(entry) == rank_of(entries[at]):
                 continue
             far[WEIGHT] = node.weight - near[WEIGHT]
-            if rules.counts_positives:
+            if is_deviance and rules.counts_positives:
                 for slot in range(rules.masses_at, rules.masses_at + rules.n_components):
                     far[slot] = summary[slot] - near[slot]
-            if gain_of(rules, summary, near, far, rough=True) >= node.floor:
-                gain = gain_of(rules, summary, near, far, rough=False)
+            gain = gain_of(rules, summary, near, far, rough=True)
+            if gain >= node.floor:
+                if is_deviance:
+                    gain = gain_of(rules, summary, near, far, rough=False)
                 excess = excess_of(summary, near, rules.n_components - 1)
                 consider_means(work, node, summary, gain, (count, near[WEIGHT]), excess)
         return sweep.n_entries

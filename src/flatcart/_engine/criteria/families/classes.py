@@ -64,7 +64,7 @@ def _weight_of_others(rules: Rules, bucket: Floats, component: int, share: float
     return weight
 
 
-def make_bound(score: Score, has_rough_form: bool) -> Any:
+def make_bound(score: Score, is_deviance: bool) -> Any:
     """For each class, the left takes none or all of it, with none or all of the other classes.
 
     Those are the corners of a box that holds every cut, and a convex score is highest at a corner.
@@ -105,7 +105,7 @@ def make_bound(score: Score, has_rough_form: bool) -> Any:
         rules: Rules, summary: Floats, thirds: Thirds, magnitude: float, floor: float
     ) -> float:
         result = bound(rules, summary, thirds, rough=True)
-        if has_rough_form and result >= floor:
+        if is_deviance and result >= floor:
             return bound(rules, summary, thirds, rough=False)
         return result
 
@@ -116,11 +116,12 @@ def make_bound(score: Score, has_rough_form: bool) -> Any:
 SLOT_OF, CLASS_IN, N_SLOTS, FREE_ROW = range(4)  # rows of `scratch.counts`
 
 
-def slot_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
+def slot_scratch(rules: Rules, n_rows: int, most_rows: int, **others: np.ndarray) -> Scratch:
     return Scratch(
         codes=np.empty((1, n_rows), np.int32),  # each row's slot
         by_count=np.empty(most_rows),
         counts=np.empty((FREE_ROW + 2, rules.n_classes), np.int64),
+        **others,
     )
 
 
