@@ -116,13 +116,46 @@ class Oracle:
                 return np.inf
         return loss
 
+    def discount(self, rows, feature):
+        """The share of a feature's gain that counts, by an analysis of variance of its levels."""
+        if self.data.n_levels[feature] <= self.settings.discount_levels_above:
+            return 1
+        y, w = self.data.y[rows], self.w[rows]
+        if self.n_classes:
+            y = np.eye(self.n_classes)[y].reshape(len(rows), -1)
+        y = y.astype(Exact) - y[w.argmax()]
+        residual = y - w @ y / w.sum()
+        squares, codes = (residual**2).sum(axis=1), np.nan_to_num(self.X[rows, feature], nan=-1)
+        levels = [codes == code for code in np.unique(codes)]
+        between = sum(((w[k] @ residual[k]) ** 2).sum() / w[k].sum() for k in levels)
+        n_lone_rows = sum(k.sum() == 1 for k in levels)
+        if len(levels) == 1 or n_lone_rows > len(rows) / 2 or between == 0:
+            return 0
+        noise = sum(w[k] ** 2 @ squares[k] / w[k].sum() for k in levels)
+        freedom = (len(levels) - 1) * noise / sum(w[k] @ squares[k] / k.sum() for k in levels)
+        if freedom >= len(rows) - 1:
+            return 0
+        one_over_f = (w @ squares - between) / (len(rows) - 1 - freedom) / (between / freedom)
+        return 1 - 2 * one_over_f if 1 - 2 * one_over_f > 1e-9 else 0
+
+    def ranked_loss(self, rows, feature, children_loss):
+        """What the children would lose if only the discounted gain were made."""
+        discount = self.discount(rows, feature)
+        if discount == 1 or children_loss == np.inf:
+            return children_loss
+        loss = self.describe(rows)[1]
+        return loss - discount * (loss - children_loss) if discount else np.inf
+
     def least_loss(self, rows, bounds, features):
-        losses = [
-            self.children_loss(rows, feature, goes_left, bounds, -1e-13)
-            for feature in features
-            for goes_left in self.splits(rows, feature)
-        ]
-        return min(losses, default=np.inf)
+        """Discounted."""
+        least = np.inf
+        for feature in features:
+            losses = [
+                self.children_loss(rows, feature, goes_left, bounds, -1e-13)
+                for goes_left in self.splits(rows, feature)
+            ]
+            least = min(least, self.ranked_loss(rows, feature, min(losses, default=np.inf)))
+        return least
 
     def goes_left(self, tree, node, rows):
         x = self.X[rows, tree.feature[node]]
@@ -166,6 +199,8 @@ class Oracle:
             assert loss - reached >= needed - tolerance, (
                 f"node {node} is illegal or gains too little"
             )
+            reached = self.ranked_loss(rows, feature, reached)
+            assert reached < np.inf, f"node {node} splits a feature that is all noise"
             if not settings.random_splits:
                 rivals = self.exact_features()
                 if settings.max_features < self.X.shape[1]:

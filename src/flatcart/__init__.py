@@ -13,7 +13,7 @@ from flatcart.estimators import (
 )
 
 if TYPE_CHECKING:  # tools that bundle a program, such as PyInstaller, follow these too
-    from flatcart.estimators.cross_validation import (
+    from flatcart.cross_validation import (
         DecisionTreeClassifierCV,
         DecisionTreeRegressorCV,
     )
@@ -64,7 +64,7 @@ __all__ = [
 
 # Modules are imported when a name that starts so is first used, which keeps start-up short.
 _MODULE_BY_PREFIX = {
-    "estimators.cross_validation": ("DecisionTree",),
+    "cross_validation": ("DecisionTree",),
     "export": ("export_", "explain", "onnx_"),
     "interop": ("from_sklearn", "to_sklearn"),
     "persistence": ("save", "load"),

@@ -55,7 +55,9 @@ def from_sklearn(tree: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     model = next(kind for kind in _KINDS if isinstance(tree, getattr(trees, kind.__name__)))()
     _copy_parameters(tree, model)
     schema = _read_schema(tree)
-    model.categorical_features = sorted(schema.encoded) or None
+    model.set_params(
+        categorical_features=sorted(schema.encoded) or None, discount_levels_above=None
+    )
     classes = None
     if isinstance(model, DecisionTreeClassifier):
         classes = [np.array(c) for c in (tree.classes_ if tree.n_outputs_ > 1 else [tree.classes_])]

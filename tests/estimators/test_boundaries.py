@@ -18,6 +18,7 @@ LAYERS = [
     {"_inputs"},
     {"_model"},
     {"estimators"},
+    {"cross_validation"},
     {"interop", "persistence", "distributed", "startup"},
     {"export"},
     {"plot"},

@@ -14,7 +14,7 @@ from flatcart import (
     DecisionTreeRegressorCV,
 )
 from flatcart._engine import Dataset
-from flatcart.estimators.cross_validation.folds import make_folds
+from flatcart.cross_validation.folds import make_folds
 
 X, AMOUNT = datasets.make_friedman1(150, noise=2, random_state=0)
 LABEL = np.digitize(AMOUNT, [12, 17])

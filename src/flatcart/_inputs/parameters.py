@@ -51,6 +51,7 @@ def resolve_settings(model: Any, criterion: str, data: Dataset, schema: Schema) 
         random_splits=random_splits,
         monotonic=_monotonic(model.monotonic_cst, data, schema),
         seed=_seed(model.random_state, random_splits or max_features < n_features),
+        discount_levels_above=_cap("discount_levels_above", model.discount_levels_above, 0),
         n_threads=count_threads(model.n_jobs),
         **(_regression_parameters(model) if data.n_classes is None else {}),
     )

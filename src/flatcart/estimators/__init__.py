@@ -1,7 +1,7 @@
 """The estimators: thin classes that check their input, call the engine and keep its result.
 
-`trees` and `cross_validation` hold the public classes, `base` what they share, and `protocol` what
-scikit-learn asks of any estimator.
+`trees` holds the public classes, `base` what they share, and `protocol` what scikit-learn asks of
+any estimator.
 """
 
 from flatcart.estimators.base import BaseDecisionTree

@@ -11,7 +11,7 @@ from flatcart._engine import Dataset, PreparedTable
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
-from flatcart._model.fitted import Fitted, reads_as_printed, restore
+from flatcart._model.fitted import Fitted, is_classifier, reads_as_printed, restore
 from flatcart._model.growing import Problem, read_criterion
 from flatcart._model.pruning import prune_tree, pruning_path
 from flatcart._model.tree import Tree
@@ -36,6 +36,7 @@ class BaseDecisionTree(Estimator):
     ccp_alpha: float
     monotonic_cst: Any
     categorical_features: Any
+    discount_levels_above: int | None
     n_jobs: int | None
     verbose: bool
 
@@ -255,9 +256,14 @@ class BaseDecisionTree(Estimator):
 
         return export_html(self)
 
+    def _parameters_once_absent(self) -> dict[str, Any]:
+        """The values that stand for how a model from before these parameters behaved."""
+        regression = {} if is_classifier(self) else {"tweedie_power": 1.5, "quantile": 0.5}
+        return {"discount_levels_above": None, **regression}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle is checked as a saved file is."""
-        vars(self).update(state)
+        vars(self).update(self._parameters_once_absent() | state)
         if "tree_" in state:
             try:
                 fitted = self._fitted()

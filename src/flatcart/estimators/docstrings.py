@@ -33,6 +33,9 @@ ccp_alpha : float, default=0.0
 categorical_features : "from_dtype", array-like or None, default="from_dtype"
     The features to split by subset: those of words or of an unordered categorical dtype; those
     and the ones that a mask, indices or names pick; or none.
+discount_levels_above : int or None, default=12
+    A categorical feature with more levels competes by the part of its gain that is not noise, so
+    that names and IDs do no harm. None gives plain CART.
 n_jobs : int, optional
     The most threads to use; by default, all that Numba is allowed. It never changes the tree.
 verbose : bool, default=False

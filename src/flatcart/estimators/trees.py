@@ -59,6 +59,7 @@ class DecisionTreeClassifier(BaseDecisionTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        discount_levels_above: int | None = 12,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -199,6 +200,7 @@ class DecisionTreeRegressor(BaseDecisionTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        discount_levels_above: int | None = 12,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -8,14 +8,14 @@ from flatcart._engine import TreeArrays
 from flatcart._inputs.limits import check_limit
 from flatcart._model.fitted import Fitted, fitted_of, restore
 from flatcart._model.tree import Tree
+from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from flatcart.cross_validation.curve import RESULT_NAMES
 from flatcart.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from flatcart.estimators.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
-from flatcart.estimators.cross_validation.curve import RESULT_NAMES
 from flatcart.persistence.columns import column_entry, column_from
 from flatcart.schema import Schema
 
@@ -52,7 +52,8 @@ def state_of(model: Any) -> dict[str, Any]:
 
 def model_from(state: dict[str, Any]) -> Any:
     _require(state["estimator"] in _ESTIMATORS, "estimator")
-    model = _ESTIMATORS[state["estimator"]](**state["parameters"])
+    parameters = {"discount_levels_above": None, **state["parameters"]}  # older files lack it
+    model = _ESTIMATORS[state["estimator"]](**parameters)
     arrays = TreeArrays(*(state[name] for name in TreeArrays._fields))
     tree = Tree(arrays, state["n_features"], state["n_classes"])
     check_limit(tree.n_features, "features", "it")

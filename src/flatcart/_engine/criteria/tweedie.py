@@ -81,9 +81,8 @@ def _unscaled_score(
 def score(
     rules: Rules, mean: float, weight: float, excess: float, total: float, rough: bool
 ) -> float:
-    return _scale(rules, mean) * _unscaled_score(
-        rules.parameter, mean, weight, excess, total, rough
-    )
+    unscaled = _unscaled_score(rules.parameter, mean, weight, excess, total, rough)
+    return _scale(rules, mean) * unscaled
 
 
 @inlined

@@ -7,6 +7,9 @@ An analysis of variance tells how much of the spread between the levels is real.
     F = (B / (K - 1)) / ((L - B) / (n - K))
 
 is near 1 for noise. The gain times `1 - 2 / F` estimates the gain on new rows.
+
+Where most rows are alone in their level, the feature is as good as an ID and gains nothing. F would
+rest on a few pairs of rows there, which agree by chance somewhere down nearly every branch.
 """
 
 from flatcart._engine.jit.decorators import helper, inlined
@@ -30,10 +33,14 @@ def _squares_around(rules: Rules, bucket: Floats, component: int, mean: float) -
 @helper
 def discount_of(rules: Rules, levels: Floats2) -> float:
     """The share of a gain that counts, from 0 to 1, given a bucket for each level in the node."""
-    n_rows = weight = 0.0
+    n_rows = weight = n_lone_rows = 0.0
     for level in range(len(levels)):
         n_rows += levels[level, COUNT]
         weight += levels[level, WEIGHT]
+        if levels[level, COUNT] == 1.0:
+            n_lone_rows += 1.0
+    if n_lone_rows > 0.5 * n_rows:
+        return 0.0
 
     between = loss = noise = even_noise = 0.0
     for component in range(rules.n_components):
@@ -56,7 +63,7 @@ def discount_of(rules: Rules, levels: Floats2) -> float:
     # A few heavy rows move a level's mean as fewer rows would, as if there were more levels.
     freedom_between = (len(levels) - 1) * (noise / even_noise if noise > 0.0 < even_noise else 1.0)
     freedom_within = n_rows - 1.0 - freedom_between
-    if n_rows == len(levels) or freedom_within <= 0.0 or between <= 0.0:
+    if freedom_within <= 0.0 or between <= 0.0:
         return 0.0
     within = loss - between if loss > between else 0.0
     discount = 1.0 - 2.0 * (within / between) * (freedom_between / freedom_within)

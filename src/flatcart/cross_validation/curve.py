@@ -8,7 +8,7 @@ from flatcart._model.checks import LEAST_LOSS
 from flatcart._model.pruning import ROUNDING, PruningSequence
 from flatcart._model.topology import parents
 from flatcart._model.tree import Tree
-from flatcart.estimators.cross_validation.losses import Loss
+from flatcart.cross_validation.losses import Loss
 
 RESULT_NAMES = ("ccp_alpha", "n_leaves", "mean_loss", "std_error")
 

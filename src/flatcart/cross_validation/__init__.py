@@ -1,6 +1,6 @@
 """Trees that choose their own `ccp_alpha` by cross-validation."""
 
-from flatcart.estimators.cross_validation.estimators import (
+from flatcart.cross_validation.estimators import (
     DecisionTreeClassifierCV,
     DecisionTreeRegressorCV,
 )

@@ -9,10 +9,10 @@ from flatcart._inputs import parameters
 from flatcart._model.fitted import reads_as_printed
 from flatcart._model.growing import Problem
 from flatcart._model.pruning import prune_tree
+from flatcart.cross_validation.curve import Curve, choose_alpha
+from flatcart.cross_validation.folds import make_folds
+from flatcart.cross_validation.losses import choose_loss
 from flatcart.estimators.base import BaseDecisionTree
-from flatcart.estimators.cross_validation.curve import Curve, choose_alpha
-from flatcart.estimators.cross_validation.folds import make_folds
-from flatcart.estimators.cross_validation.losses import choose_loss
 from flatcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -133,6 +133,7 @@ class DecisionTreeClassifierCV(_CrossValidated, DecisionTreeClassifier):
         class_weight: Any = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        discount_levels_above: int | None = 12,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -182,6 +183,7 @@ class DecisionTreeRegressorCV(_CrossValidated, DecisionTreeRegressor):
         min_impurity_split: float | None = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        discount_levels_above: int | None = 12,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
