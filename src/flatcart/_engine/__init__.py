@@ -30,7 +30,9 @@ subtree
 """
 
 from flatcart._engine import blocks
+from flatcart._engine.bootstrap import Bootstrap
 from flatcart._engine.criteria import CRITERIA, make_criterion
+from flatcart._engine.forest import Members, grow_forest
 from flatcart._engine.grow import TrainingSet, grow
 from flatcart._engine.histogram.bins import Bins, join_ranges, make_bins, sample_rows
 from flatcart._engine.histogram.frontier import Budget
@@ -46,6 +48,7 @@ from flatcart._engine.problem import (
     UNLIMITED,
     Dataset,
     InfiniteValueError,
+    JoinedTrees,
     Settings,
     SparseRows,
     TreeArrays,
@@ -66,6 +69,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "UNLIMITED",
     "Dataset",
     "InfiniteValueError",
+    "JoinedTrees",
     "Settings",
     "SparseRows",
     "TreeArrays",
@@ -78,6 +82,10 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "counted_targets",
     "grow",
     "make_criterion",
+    # Growing forests:
+    "Bootstrap",
+    "Members",
+    "grow_forest",
     # Predicting:
     "Predictor",
     "as_printed",

@@ -76,6 +76,25 @@ class TreeArrays(NamedTuple):
     levels: np.ndarray  # int32
 
 
+class JoinedTrees(NamedTuple):
+    """Trees end to end in one set of arrays. `left`, `right` and `level_offsets` count on."""
+
+    arrays: TreeArrays
+    roots: np.ndarray  # int64, and after the last root the number of nodes
+
+    def tree(self, number: int) -> TreeArrays:
+        """One of them, numbered from 0. It shares the memory of the rest."""
+        joined, (first, end) = self.arrays, self.roots[number : number + 2].tolist()
+        tree = TreeArrays(*(array[first:end] for array in joined))
+        offsets = joined.level_offsets[first : end + 1]
+        return tree._replace(
+            left=np.where(tree.left == LEAF, LEAF, tree.left - first),
+            right=np.where(tree.right == LEAF, LEAF, tree.right - first),
+            level_offsets=offsets - offsets[0],
+            levels=joined.levels[offsets[0] : offsets[-1]],
+        )
+
+
 class InfiniteValueError(ValueError):
     """`X` holds infinity. The engine finds it while reading, which saves a pass."""
 

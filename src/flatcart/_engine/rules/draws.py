@@ -5,7 +5,7 @@ from flatcart._engine.jit.intrinsics import shift_right
 from flatcart._engine.jit.views import Indices
 from flatcart._engine.rules.records import OpenNode
 
-CHILD, PRIORITY, FEATURE, THRESHOLD, SIDE = range(5)  # what a draw is for
+CHILD, PRIORITY, FEATURE, THRESHOLD, SIDE, ROW = range(6)  # what a draw is for
 _MOST_PURPOSES = 8
 DRAW_LIMIT = 2.0**63
 
