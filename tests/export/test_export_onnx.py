@@ -104,7 +104,7 @@ def test_labels_keep_their_type_or_become_text(labels, expected):
 @pytest.mark.parametrize("n_levels", [3, 70])
 def test_levels_in_the_reference_evaluator(n_levels):
     X = pd.DataFrame({"town": pd.Categorical([f"town {k}" for k in range(n_levels)])})
-    model = DecisionTreeRegressor().fit(X, np.arange(n_levels))
+    model = DecisionTreeRegressor(discount_levels_above=None).fit(X, np.arange(n_levels))
     prediction, _ = ReferenceEvaluator(export_onnx(model)).run(None, onnx_inputs(model, X))
     assert prediction.tolist() == list(range(n_levels))
 

@@ -25,7 +25,7 @@ def test_fork_while_another_thread_compiles(tmp_path):
 
 
 @linux_only
-@pytest.mark.parametrize("module", ["narwhals.dtypes", "narwhals._arrow.", "flatcart.export."])
+@pytest.mark.parametrize("module", ["narwhals.dtypes", "narwhals.stable.", "flatcart.export."])
 def test_fork_while_another_thread_imports(module):
     fill_the_cache()
     run_scenario("parallel", "fork_during_a_late_import", module)
