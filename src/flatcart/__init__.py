@@ -1,15 +1,20 @@
-"""Exact CART decision trees, faster than approximate ones."""
+"""Exact CART decision trees and forests, faster than approximate ones."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from flatcart import _forks  # noqa: F401, which makes late imports safe
+from flatcart import ensemble as ensemble
 from flatcart import tree as tree
 from flatcart.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
 )
 
 if TYPE_CHECKING:  # tools that bundle a program, such as PyInstaller, follow these too
@@ -42,6 +47,10 @@ __all__ = [
     "DecisionTreeRegressorCV",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "explain",
     "export_dict",
     "export_graphviz",

@@ -22,7 +22,7 @@ LAYERS = [
     {"interop", "persistence", "distributed", "startup"},
     {"export"},
     {"plot"},
-    {"tree"},
+    {"tree", "ensemble"},
     {"__init__"},
 ]
 LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in layer}
@@ -88,8 +88,10 @@ def test_a_fit_moves_to_another_estimator_of_its_kind():
     assert restore(flatcart.ExtraTreeClassifier(), fitted).predict([[1]]).tolist() == ["yes"]
     with pytest.raises(ValueError, match="disagree"):
         restore(flatcart.DecisionTreeRegressor(), fitted)
-    with pytest.raises(TypeError, match="single tree, but the model has 2"):
-        restore(flatcart.DecisionTreeClassifier(), fitted._replace(trees=fitted.trees * 2))
+    forest = fitted_of(flatcart.RandomForestClassifier(1).fit([[0], [1]], ["no", "yes"]))
+    assert len(restore(flatcart.ExtraTreesClassifier(), forest._replace(record=None))) == 1
+    with pytest.raises(TypeError, match=r"needs a single tree.*model.estimators_\[0\]"):
+        restore(flatcart.DecisionTreeClassifier(), forest)
 
 
 @pytest.mark.parametrize("kind", [flatcart.DecisionTreeClassifier, flatcart.DecisionTreeRegressor])

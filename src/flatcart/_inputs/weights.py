@@ -45,18 +45,26 @@ def check_some_weight(weight: np.ndarray | None, name: str = "sample_weight") ->
 
 
 def weigh_classes(
-    class_weight: Any, codes: np.ndarray, classes: list[np.ndarray], weight: np.ndarray | None
+    class_weight: Any,
+    codes: np.ndarray,
+    classes: list[np.ndarray],
+    weight: np.ndarray | None,
+    balance_weight: bool = False,
 ) -> np.ndarray | None:
-    """`weight` times the weight of each row's class in every output."""
-    counts = count_classes(codes) if isinstance(class_weight, str) else []
+    """`weight` times the weight of each row's class in every output.
+
+    "balanced" evens out the classes' rows or, with `balance_weight`, their weights.
+    """
+    counted = weight if balance_weight else None
+    counts = count_classes(codes, counted) if isinstance(class_weight, str) else []
     weight = apply_class_tables(class_tables(class_weight, classes, counts), codes, weight)
     check_some_weight(weight, "class_weight times sample_weight")
     return weight
 
 
-def count_classes(codes: np.ndarray) -> list[np.ndarray]:
-    """For each output, the rows of each class. A code of -1 is of none."""
-    return [np.bincount(column + 1)[1:] for column in codes.T]
+def count_classes(codes: np.ndarray, weight: np.ndarray | None = None) -> list[np.ndarray]:
+    """For each output, the rows or the weight of each class. A code of -1 is of none."""
+    return [np.bincount(column + 1, weight)[1:] for column in codes.T]
 
 
 def apply_class_tables(
@@ -74,7 +82,7 @@ def class_tables(
 ) -> list[np.ndarray]:
     """For each output, the weight of each class. Only "balanced" needs their row `counts`."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return [count.sum() / (len(count) * count) for count in counts]
+        return [n.sum() / (np.count_nonzero(n) * np.where(n, n, np.inf)) for n in counts]
     mappings = class_weight if isinstance(class_weight, (list, tuple)) else [class_weight]
     if len(mappings) != len(classes) or not all(isinstance(m, Mapping) for m in mappings):
         expected = f"None, 'balanced', or a dict for each of the {len(classes)} output(s)"

@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from flatcart._inputs import features, targets
+from flatcart._model.forest import Forest
+from flatcart._model.record import Record
 from flatcart._model.tree import Tree
 from flatcart.schema import Column, Schema
 
@@ -16,16 +18,20 @@ from flatcart.schema import Column, Schema
 class Fitted(NamedTuple):
     """All that a fit leaves."""
 
-    trees: tuple[Tree, ...]  # their values are averaged
+    trees: tuple[Tree] | Forest  # a forest's values are averaged
     schema: Schema
     classes: list[np.ndarray] | None  # of each output; None for regression
     max_features: int
+    record: Record | None = None  # of a forest; `restore` takes None where nothing is known
 
     @property
     def tree(self) -> Tree:
         """For what can show only a single tree."""
-        if len(self.trees) != 1:
-            raise TypeError(f"This takes a single tree, but the model has {len(self.trees)}.")
+        if isinstance(self.trees, Forest):
+            raise TypeError(
+                "This function needs a single tree, but the model is a forest. "
+                "Pass one of its trees, such as model.estimators_[0]."
+            )
         return self.trees[0]
 
     def read_truth(self, y: Any, n_rows: int, weight: np.ndarray | None) -> np.ndarray:
@@ -37,7 +43,11 @@ class Fitted(NamedTuple):
 
     def is_consistent(self) -> bool:
         """Whether the trees, columns and classes can be those of one fit."""
-        return all(_agree(tree, self.schema, self.classes) for tree in self.trees)
+        if not isinstance(self.trees, Forest):
+            return len(self.trees) == 1 and _agree(self.tree, self.schema, self.classes)
+        return _agree(self.trees, self.schema, self.classes) and (
+            self.record is None or self.record.fits(self.trees, self.classes is not None)
+        )
 
 
 class Model:
@@ -94,25 +104,34 @@ def reads_as_printed(X: features.Matrix, schema: Schema) -> bool:
     return isinstance(X, np.ndarray) and X.dtype.type is np.float32 and not schema.widens_float32
 
 
-def _agree(tree: Tree, schema: Schema, classes: list[np.ndarray] | None) -> bool:
-    if not (isinstance(tree, Tree) and isinstance(schema, Schema)):
+def _agree(grown: Tree | Forest, schema: Schema, classes: list[np.ndarray] | None) -> bool:
+    if not (isinstance(grown, (Tree, Forest)) and isinstance(schema, Schema)):
         return False
-    shapes = [(1,)] * tree.n_outputs if classes is None else list(map(np.shape, classes))
-    by_subset = np.diff(tree.level_offsets)
+    shapes = [(1,)] * grown.n_outputs if classes is None else list(map(np.shape, classes))
     return (
-        tree.n_features == schema.n_features
-        and shapes == [(count,) for count in tree.n_classes]
+        grown.n_features == schema.n_features
+        and shapes == [(count,) for count in grown.n_classes]
         and (schema.names is None or len(schema.names) == schema.n_features)
         and all(feature in range(schema.n_features) for feature in schema.encoded)
-        and all(_fits_column(tree, feature, column) for feature, column in schema.encoded.items())
-        and bool((tree.levels < schema.count_levels()[np.repeat(tree.feature, by_subset)]).all())
+        and all(_fits_column(grown, feature, column) for feature, column in schema.encoded.items())
+        and _knows_levels(grown, schema.count_levels())
     )
 
 
-def _fits_column(tree: Tree, feature: int, column: Column) -> bool:
+def _knows_levels(grown: Tree | Forest, n_levels: np.ndarray) -> bool:
+    if isinstance(grown, Forest):
+        return bool((grown.highest_levels() < n_levels).all())
+    features = np.repeat(grown.feature, np.diff(grown.level_offsets))
+    return bool((grown.levels < n_levels[features]).all())
+
+
+def _fits_column(grown: Tree | Forest, feature: int, column: Column) -> bool:
     if column.kind == "ordered":
-        cuts = tree.threshold[(tree.feature == feature) & (tree.threshold != np.inf)]
-        if not ((cuts >= 0) & (cuts < len(column.levels) - 1)).all():
+        if isinstance(grown, Forest):
+            cuts = grown.thresholds_of(feature)
+        else:
+            cuts = grown.threshold[grown.feature == feature]
+        if not ((cuts >= 0) & (cuts < len(column.levels) - 1) | (cuts == np.inf)).all():
             return False
     codes = range(len(column.levels))
     return (column.has_levels or not codes) and all(code in codes for _, code in column.respellings)

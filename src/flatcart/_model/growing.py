@@ -1,15 +1,19 @@
 """From a checked problem to a `Tree`."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from flatcart._engine import Dataset, InfiniteValueError, Settings, TrainingSet, TreeArrays, grow
+from flatcart._engine import Dataset, InfiniteValueError, Settings, TrainingSet, grow
 from flatcart._inputs import parameters
 from flatcart._model.fitted import Fitted, is_classifier
 from flatcart._model.tree import Tree
 from flatcart._optional import needs_extra
 from flatcart.schema import Schema
+
+Result = TypeVar("Result")
+Tell = Callable[[float], None]  # is told the share of some work that is done
 
 
 class Problem(NamedTuple):
@@ -20,22 +24,29 @@ class Problem(NamedTuple):
     schema: Schema
     classes: list[np.ndarray] | None
 
+    @property
+    def n_classes(self) -> np.ndarray:
+        """Of each output, as a `Tree` counts them: ones for regression."""
+        counts = self.data.n_classes
+        return np.ones(self.data.y.shape[1], np.int64) if counts is None else counts
+
     def grow_tree(self, rows: TrainingSet, verbose: bool) -> Tree:
+        arrays = self.run(lambda progress: grow(rows, progress), verbose, "Growing the tree")
+        return Tree._trusted(arrays, self.schema.n_features, self.n_classes)
+
+    def run(self, work: Callable[[Tell | None], Result], verbose: bool, title: str) -> Result:
+        """Do the engine's `work`, with a bar if `verbose`, and name the column in its errors."""
         try:
-            arrays = _grow_with_bar(rows) if verbose else grow(rows)
+            return _with_bar(work, title) if verbose else work(None)
         except InfiniteValueError as error:
             raise ValueError(
                 f"Input X contains infinity in {self.schema.describe(error.feature)}. "
                 "Replace it with a large number, or with NaN for a missing value."
             ) from None
-        n_classes = self.data.n_classes
-        if n_classes is None:
-            n_classes = np.ones(self.data.y.shape[1], np.int64)
-        return Tree._trusted(arrays, self.schema.n_features, n_classes)
 
-    def fitted(self, *trees: Tree) -> Fitted:
-        """The model that is made of `trees`, which were grown on this problem."""
-        return Fitted(trees, self.schema, self.classes, self.settings.max_features)
+    def fitted(self, tree: Tree) -> Fitted:
+        """The model of a tree that was grown on this problem."""
+        return Fitted((tree,), self.schema, self.classes, self.settings.max_features)
 
 
 def read_criterion(model: Any) -> str:
@@ -45,11 +56,11 @@ def read_criterion(model: Any) -> str:
     return parameters.one_of("criterion", model.criterion, known)
 
 
-def _grow_with_bar(rows: TrainingSet) -> TreeArrays:
+def _with_bar(work: Callable[[Tell], Result], title: str) -> Result:
     with needs_extra("progress"):
         from tqdm.auto import tqdm
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(total=100, desc="Growing the tree", bar_format=layout) as bar:
-        arrays = grow(rows, lambda done: bar.update(int(100 * done) - bar.n))
+    with tqdm(total=100, desc=title, bar_format=layout) as bar:
+        result = work(lambda done: bar.update(int(100 * done) - bar.n))
         bar.update(100 - bar.n)
-    return arrays
+    return result

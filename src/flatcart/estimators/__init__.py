@@ -1,10 +1,17 @@
 """The estimators: thin classes that check their input, call the engine and keep its result.
 
-`trees` holds the public classes, `base` what they share, and `protocol` what scikit-learn asks of
-any estimator.
+`trees` and `forests` hold the public classes, over `base` and `base_forest`. Both kinds read their
+input through `tabular`, and `protocol` is what scikit-learn asks of any estimator.
 """
 
 from flatcart.estimators.base import BaseDecisionTree
+from flatcart.estimators.base_forest import BaseForest
+from flatcart.estimators.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from flatcart.estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -14,8 +21,13 @@ from flatcart.estimators.trees import (
 
 __all__ = [
     "BaseDecisionTree",
+    "BaseForest",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
 ]

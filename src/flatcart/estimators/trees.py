@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flatcart._inputs import targets, weights
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model.classes import with_one_dtype
 from flatcart.estimators.base import BaseDecisionTree
 from flatcart.estimators.docstrings import with_shared_docs
-from flatcart.estimators.scores import accuracy, r_squared
+from flatcart.estimators.tabular import Classifier, Regressor
 
 
 @with_shared_docs
-class DecisionTreeClassifier(BaseDecisionTree):
+class DecisionTreeClassifier(Classifier, BaseDecisionTree):
     """An exact CART classification tree.
 
     Parameters
@@ -35,11 +34,6 @@ class DecisionTreeClassifier(BaseDecisionTree):
     classes_ : ndarray, or list of ndarray for several outputs
         The sorted labels.
     """
-
-    _estimator_type = "classifier"
-
-    class_weight: Any
-    classes_: Any
 
     def __init__(
         self,
@@ -117,46 +111,16 @@ class DecisionTreeClassifier(BaseDecisionTree):
         by_output = [logs[:, k, :count] for k, count in enumerate(tree.n_classes)]
         return by_output if len(by_output) > 1 else by_output[0]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the weighted share of rows whose labels are all predicted right."""
-        if is_lazy(X):
-            return on_dask().score(self, X, y, sample_weight)
-        X = self._encode(X, True)
-        weight = weights.read_weights(sample_weight, X.shape[0])
-        truth = self._fitted().read_truth(y, X.shape[0], weight)
-        return accuracy(truth, self._predict_codes(X), weight)
-
-    @property
-    def n_classes_(self) -> Any:
-        """The number of classes, or an array of them for several outputs."""
-        self._require_fitted()
-        counts = self.tree_.n_classes
-        return int(counts[0]) if len(counts) == 1 else counts
-
     def _predict_codes(self, X: Any) -> list[np.ndarray]:
-        """For each output, the position of each encoded row's class."""
         tree = self._tree_for(X)
         return [
             tree.majority(X, np.arange(len(labels), dtype=np.int32), k, self._n_threads())
             for k, labels in enumerate(self._class_lists())
         ]
 
-    def _class_lists(self) -> list[np.ndarray]:
-        return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
-
-    def _read_targets(
-        self, outputs: targets.Outputs, weight: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]:
-        codes, classes = targets.read_labels(outputs, weight)
-        for labels in classes:
-            targets.warn_of_spellings(labels)
-        if self.class_weight is not None:
-            weight = weights.weigh_classes(self.class_weight, codes, classes, weight)
-        return targets.without_gaps(codes, weight), weight, classes
-
 
 @with_shared_docs
-class DecisionTreeRegressor(BaseDecisionTree):
+class DecisionTreeRegressor(Regressor, BaseDecisionTree):
     """An exact CART regression tree.
 
     Parameters
@@ -178,8 +142,6 @@ class DecisionTreeRegressor(BaseDecisionTree):
     ----------
     $attributes
     """
-
-    _estimator_type = "regressor"
 
     def __init__(
         self,
@@ -226,19 +188,8 @@ class DecisionTreeRegressor(BaseDecisionTree):
         values = self._tree_for(X).mean(X, self._n_threads())
         return values.ravel() if values.shape[1] == 1 else values
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the coefficient of determination, R², averaged over the outputs."""
-        if is_lazy(X):
-            return on_dask().score(self, X, y, sample_weight)
-        X = self._encode(X, True)
-        weight = weights.read_weights(sample_weight, X.shape[0])
-        truth = self._fitted().read_truth(y, X.shape[0], weight)
-        return r_squared(truth, self._tree_for(X).mean(X, self._n_threads()), weight)
-
-    def _read_targets(
-        self, outputs: targets.Outputs, weight: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray | None, None]:
-        return targets.read_values(outputs, weight), weight, None
+    def _predict_values(self, X: Any) -> np.ndarray:
+        return self._tree_for(X).mean(X, self._n_threads())
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):
