@@ -40,6 +40,16 @@ from flatcart._engine.histogram.merging import add_children, add_findings, add_h
 from flatcart._engine.histogram.records import Batch, Children, Findings
 from flatcart._engine.jit.decorators import compile_declared
 from flatcart._engine.jit.internals import allowed_threads
+from flatcart._engine.predict.forest import figures as node_flags
+from flatcart._engine.predict.forest.compact import (
+    CompactTrees,
+    compact,
+    expand,
+    join_compact,
+    locate_trees,
+)
+from flatcart._engine.predict.forest.links import used_features
+from flatcart._engine.predict.forest.predictor import ForestPredictor
 from flatcart._engine.predict.paths import paths_to
 from flatcart._engine.predict.predictor import Predictor, declare_variants
 from flatcart._engine.problem import (
@@ -86,7 +96,16 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "Bootstrap",
     "Members",
     "grow_forest",
+    # Holding forests:
+    "CompactTrees",
+    "compact",
+    "expand",
+    "join_compact",
+    "locate_trees",
+    "node_flags",
+    "used_features",
     # Predicting:
+    "ForestPredictor",
     "Predictor",
     "as_printed",
     "float32_thresholds",

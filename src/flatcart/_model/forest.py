@@ -1,112 +1,175 @@
-"""The trees of a forest."""
+"""The trees of a forest, held in little memory."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flatcart._engine import JoinedTrees, TreeArrays
+from flatcart._engine import (
+    UNLIMITED,
+    CompactTrees,
+    ForestPredictor,
+    JoinedTrees,
+    compact,
+    expand,
+    join_compact,
+    locate_trees,
+    used_features,
+)
+from flatcart._model.forest_checks import checked_state
 from flatcart._model.tree import Rows, Tree
 
 
 class Forest(Sequence[Tree]):
-    """Trees that read the same columns and predict the same outputs. It never changes."""
+    """Trees that read the same columns and predict the same outputs. It never changes.
 
-    def __init__(self, trees: Iterable[Tree]) -> None:
-        self._trees = tuple(trees)
+    `forest[k]` makes a `Tree` anew each time. Its splits, leaves and counts are exactly those that
+    went in, and the weights, values and impurities of its inner nodes are equal to rounding.
+    """
+
+    def __init__(self, trees: CompactTrees, n_features: int, n_classes: ArrayLike) -> None:
+        """Takes over `trees` unchecked. Use the class methods."""
+        if len(trees.leaf_count) > UNLIMITED:
+            raise ValueError(f"A forest can have at most {UNLIMITED:,} leaves in all.")
+        self._trees, self._n_features = trees, n_features
+        self._n_classes: list[int] = np.asarray(n_classes).tolist()
+        self._value_shape = len(self._n_classes), max(self._n_classes)
+        self._width = len(self._n_classes) * max(self._n_classes)
+        self._predictor: ForestPredictor | None = None
 
     @classmethod
     def of_joined(
         cls, joined: JoinedTrees, n_features: int, n_classes: ArrayLike, criterion: str | None
     ) -> Self:
-        """From the engine's output, unchecked. `n_classes` is ones for regression."""
-        numbers, n_classes = range(len(joined.roots) - 1), np.asarray(n_classes)
-        return cls(Tree._trusted(joined.tree(k), n_features, n_classes) for k in numbers)
+        """From the engine's output, unchecked. `n_classes` is ones for regression.
+
+        `criterion` only helps to leave out what can be worked out again; any is safe.
+        """
+        return cls(compact(joined, by_entropy=criterion == "entropy"), n_features, n_classes)
 
     @classmethod
     def of_trees(cls, trees: Iterable[Tree], criterion: str | None) -> Self:
-        return cls(trees)
+        def of_tree(tree: Tree) -> Forest:
+            joined = JoinedTrees(tree._arrays, np.array([0, tree.node_count]))
+            return cls.of_joined(joined, tree.n_features, tree.n_classes, criterion)
+
+        return cls.join(map(of_tree, trees))
 
     @classmethod
     def join(cls, forests: Iterable["Forest"]) -> Self:
-        return cls(tree for forest in forests for tree in forest)
+        """The trees of all of them, in order."""
+        parts = list(forests)
+        if not parts:
+            raise ValueError("A forest needs at least one tree.")
+        first = parts[0]
+        if len({(part._n_features, *part._n_classes) for part in parts}) > 1:
+            raise ValueError("The trees of a forest must have the same columns and classes.")
+        trees = join_compact([part._trees for part in parts]) if parts[1:] else first._trees
+        return cls(trees, first._n_features, first._n_classes)
+
+    def state(self) -> dict[str, np.ndarray]:
+        """`n_features`, `n_classes`, and copies of the arrays that `CompactTrees` describes.
+
+        All have one axis. They depend on the trees alone, not on how those were joined.
+        """
+        arrays = {name: array.copy() for name, array in self._trees._asdict().items()}
+        n_features = np.array([self._n_features], np.int64)
+        return {"n_features": n_features, "n_classes": self.n_classes, **arrays}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
+        """Copies the arrays, and raises a `ValueError` if they are damaged."""
+        return cls(*checked_state(state))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_state, (self.state(),)
+
+    def __repr__(self) -> str:
+        return f"<Forest of {len(self)} trees with {len(self._trees.flags)} nodes>"
 
     def __len__(self) -> int:
-        return len(self._trees)
+        return len(self._trees.node_counts)
 
     def __getitem__(self, number: Any) -> Any:
-        """A `Tree`, which is made anew each time; a list of them for a slice."""
-        return list(self._trees[number]) if isinstance(number, slice) else self._trees[number]
+        """A `Tree`, or a list of them for a slice."""
+        if isinstance(number, slice):
+            return [self[each] for each in range(len(self))[number]]
+        if not -len(self) <= (number := operator.index(number)) < len(self):
+            raise IndexError(f"There is no tree {number} in a forest of {len(self)}.")
+        number %= len(self)
+        spans = zip(self._trees, self._starts[:, number : number + 2].tolist(), strict=True)
+        tree = CompactTrees(*(array[start:stop] for array, (start, stop) in spans))
+        return Tree._trusted(expand(tree, self._value_shape), self._n_features, self.n_classes)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return locate_trees(self._trees, self._width)
 
     @property
     def n_features(self) -> int:
-        return self._trees[0].n_features
+        return self._n_features
 
     @property
     def n_classes(self) -> np.ndarray:
-        return self._trees[0].n_classes
+        return np.array(self._n_classes, np.int64)
 
     @property
     def n_outputs(self) -> int:
-        return self._trees[0].n_outputs
-
-    @property
-    def used_features(self) -> frozenset[int]:
-        return frozenset().union(*(tree.used_features for tree in self._trees))
+        return len(self._n_classes)
 
     @property
     def node_counts(self) -> np.ndarray:
-        return np.array([tree.node_count for tree in self._trees])
+        return self._trees.node_counts.astype(np.int64)
+
+    @cached_property
+    def used_features(self) -> frozenset[int]:
+        """The features that some split reads."""
+        return frozenset(used_features(self._trees).tolist())
 
     def thresholds_of(self, feature: int) -> np.ndarray:
         """The thresholds of all splits on `feature`."""
-        return np.concatenate([tree.threshold[tree.feature == feature] for tree in self._trees])
+        return self._trees.threshold[self._trees.feature == feature]
 
     def highest_levels(self) -> np.ndarray:
         """For each feature, the highest code that a categorical split lists, or -1."""
-        highest = np.full(self.n_features, -1)
-        for tree in self._trees:
-            features = np.repeat(tree.feature, np.diff(tree.level_offsets))
-            np.maximum.at(highest, features, tree.levels)
+        trees, highest = self._trees, np.full(self._n_features, -1)
+        if len(trees.levels):
+            last = trees.levels[trees.level_counts.cumsum(dtype=np.int64) - 1].astype(np.int64)
+            np.maximum.at(highest, trees.feature[np.isnan(trees.threshold)], last)
         return highest
 
     def compute_feature_importances(self) -> np.ndarray:
         """The mean of the trees' importances, as shares of 1."""
-        sums = np.sum([tree.compute_feature_importances() for tree in self._trees], axis=0)
+        return self._importances.copy()
+
+    @cached_property
+    def _importances(self) -> np.ndarray:
+        sums = np.zeros(self._n_features)
+        for tree in self:
+            sums += tree.compute_feature_importances()
         return sums / sums.sum() if sums.any() else sums
+
+    def _linked(self) -> ForestPredictor:
+        if self._predictor is None:
+            self._predictor = ForestPredictor(self._trees, self._n_features, self._width)
+        return self._predictor
 
     def average(
         self, X: Rows, as_printed: bool, n_threads: int | None, counted: np.ndarray | None = None
     ) -> np.ndarray:
-        """The mean of the trees' values, of shape (rows, outputs, most classes)."""
-        total: Any = 0.0
-        for number, tree in enumerate(self._trees):
-            values = (tree.for_float32() if as_printed else tree).fractions(X, n_threads)
-            total = total + (values if counted is None else values * counted[number, :, None, None])
-        if counted is None:
-            return total / len(self)
-        return total / np.maximum(counted.sum(axis=0), 1)[:, None, None]
+        """The mean of the trees' values, of shape (rows, outputs, most classes).
+
+        They are added in the order of the trees, so the result has the same bits for any threads
+        and batches. With `as_printed`, a float32 is read as `Tree.for_float32` reads it. `counted`
+        is a mask of shape (trees, rows); a row for which no tree counts gets zeros.
+        """
+        sums = self._linked().sums(X, as_printed, n_threads, counted)
+        sums /= len(self) if counted is None else np.maximum(counted.sum(axis=0), 1)[:, None]
+        return sums.reshape(len(sums), *self._value_shape)
 
     def apply(self, X: Rows, as_printed: bool, n_threads: int | None) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""
-        trees = (tree.for_float32() if as_printed else tree for tree in self._trees)
-        return np.column_stack([tree.apply(X, n_threads) for tree in trees])
-
-    def state(self) -> dict[str, np.ndarray]:
-        state = {"n_features": np.array([self.n_features]), "n_classes": self.n_classes}
-        for number, tree in enumerate(self._trees):
-            state |= {f"{name}_{number}": array for name, array in tree.arrays._asdict().items()}
-        return state
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
-        """Raises a `ValueError` for a state that is damaged."""
-        trees = []
-        try:
-            for number in range(max(len(state) // len(TreeArrays._fields), 1)):
-                arrays = TreeArrays(*(state[f"{name}_{number}"] for name in TreeArrays._fields))
-                trees.append(Tree(arrays, state["n_features"][0], state["n_classes"]))
-        except KeyError as error:
-            raise ValueError(f"Invalid forest: it lacks {error}.") from None
-        return cls(trees)
+        return self._linked().leaves(X, as_printed, n_threads)

@@ -5,4 +5,5 @@ plain        the textbook walk, for small batches and sparse rows
 blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speeds up its top
 threads      the `prange` loop, and when it is safe
 paths        the nodes on the way to a leaf
+forest       all of that for many trees at once
 """

@@ -104,7 +104,7 @@ class Predictor:
             descend=tiles.find_descent(X, tree),
         )
         work, most_rows = n_rows * (tree.shared_depth + 1), _MOST_STEPS // (tree.depth + 1)
-        n_shares = _count_threads(min(work // _WORK_TO_WAKE, n_rows // BLOCK), n_threads)
+        n_shares = count_threads(min(work // _WORK_TO_WAKE, n_rows // BLOCK), n_threads)
         if n_shares > 1 and threads.prange_is_safe():
             address, step = call_walk.address_of(walk_rows), n_shares * max(most_rows, BLOCK)
             for start in range(0, n_rows, step):
@@ -123,7 +123,7 @@ class Predictor:
         return self._packed[X.dtype]
 
 
-def _count_threads(useful: int, n_threads: int | None) -> int:
+def count_threads(useful: int, n_threads: int | None) -> int:
     if useful < 2:
         return 1
     return max(min(useful, allowed_threads(), n_threads or useful), 1)
@@ -133,7 +133,7 @@ def _share_rows(
     task: Callable[[int, int], None], n_rows: int, most_rows: int, work: int, n_threads: int | None
 ) -> None:
     """Call `task(start, stop)` on even shares of about `most_rows` at most, on plain threads."""
-    n_threads = _count_threads(work // _WORK_TO_START, n_threads)
+    n_threads = count_threads(work // _WORK_TO_START, n_threads)
     if n_threads == 1 and n_rows <= most_rows:
         return task(0, n_rows)
     n_shares = n_threads * (1 + n_rows // (n_threads * max(most_rows, 1)))

@@ -1,0 +1,100 @@
+"""Cuts the rows into blocks that suit a forest, and shares those among threads."""
+
+import numpy as np
+
+from flatcart._engine.data import NOT_SPARSE, Compressed
+from flatcart._engine.jit.structs import NUMBER_TYPES
+from flatcart._engine.jit.views import NO_BYTES2, NO_FLOATS2
+from flatcart._engine.predict.forest.compact import CompactTrees
+from flatcart._engine.predict.forest.links import link
+from flatcart._engine.predict.forest.walk import Job, walk_block
+from flatcart._engine.predict.predictor import count_threads
+from flatcart._engine.problem import SparseRows
+from flatcart._engine.team import NO_ITEM, Team
+
+_READ_IN_PLACE = frozenset(map(np.dtype, NUMBER_TYPES))
+_NO_NODES = np.empty((0, 0), np.int64)
+_NEVER = np.zeros(1, np.uint8)
+# Small trees all stay in the cache beside a small block. A large tree is fetched anew for each
+# block, which then must be large enough to pay for that.
+_LEAST_CELLS, _CELLS_A_SPLIT, _MOST_CELLS = 2**15, 32, 2**21
+_LEAF_STEPS = 4  # what it costs to begin a walk and to note its leaf; a step is a nanosecond
+_WORK_TO_START = 150_000  # steps that are worth a thread
+
+
+class ForestPredictor:
+    """Finds the leaves of checked trees."""
+
+    def __init__(self, trees: CompactTrees, n_features: int, width: int) -> None:
+        self._splits, self._leaves, depth = link(trees)
+        self._n_trees, self._n_features, self._width = len(trees.node_counts), n_features, width
+        self._n_columns = len(self._splits.features) + 1
+        self._row_work = int(self._n_trees * (depth + _LEAF_STEPS)) + self._n_columns
+        cells = _CELLS_A_SPLIT * len(trees.feature) // self._n_trees
+        cells = min(max(cells, _LEAST_CELLS), _MOST_CELLS)
+        self._block_rows = max(cells // self._n_columns, 1)
+
+    def sums(
+        self,
+        X: np.ndarray | SparseRows,
+        as_printed: bool,
+        n_threads: int | None,
+        counted: np.ndarray | None,
+    ) -> np.ndarray:
+        """Of the leaves' values, added in the order of the trees: (rows, components)."""
+        n_rows = self._count_rows(X)
+        mask = NO_BYTES2
+        if counted is not None:
+            if counted.shape != (expected := (self._n_trees, n_rows)):
+                raise ValueError(f"counted has shape {counted.shape}, not {expected}.")
+            mask = np.ascontiguousarray(counted, bool).view(np.uint8)
+        sums = np.zeros((n_rows, self._width))
+        self._run(self._job(X, as_printed, mask, sums, _NO_NODES), n_rows, n_threads)
+        return sums
+
+    def leaves(
+        self, X: np.ndarray | SparseRows, as_printed: bool, n_threads: int | None
+    ) -> np.ndarray:
+        """As each tree numbers its nodes: (rows, trees)."""
+        nodes = np.empty((self._count_rows(X), self._n_trees), np.int64)
+        self._run(self._job(X, as_printed, NO_BYTES2, NO_FLOATS2, nodes), len(nodes), n_threads)
+        return nodes
+
+    def _count_rows(self, X: np.ndarray | SparseRows) -> int:
+        shape = X.shape
+        if len(shape) != 2 or shape[1] != self._n_features:
+            raise ValueError(
+                f"X has shape {shape}, but the forest reads {self._n_features} columns."
+            )
+        return shape[0]
+
+    def _job(self, X: np.ndarray | SparseRows, as_printed: bool, *arrays: np.ndarray) -> Job:
+        """`arrays` are the job's last three."""
+        if isinstance(X, SparseRows):
+            sparse = Compressed(starts=X.indptr, indices=X.indices, values=X.data)
+            return Job(self._splits, self._leaves, NO_FLOATS2, sparse, False, *arrays)
+        as_printed = as_printed and X.dtype.type is np.float32
+        if X.dtype not in _READ_IN_PLACE:
+            if X.dtype.kind not in "biuf":
+                raise TypeError(f"X must hold real numbers, not {X.dtype}.")
+            X = X.astype(np.float64)
+        return Job(self._splits, self._leaves, X, NOT_SPARSE, as_printed, *arrays)
+
+    def _run(self, job: Job, n_rows: int, n_threads: int | None) -> None:
+        work = n_rows * self._row_work
+        if work < _WORK_TO_START and n_rows <= self._block_rows:
+            if n_rows:
+                walk_block(job, 0, n_rows, np.zeros((n_rows, self._n_columns), np.int32), _NEVER)
+            return
+        n_threads = count_threads(min(work // _WORK_TO_START, n_rows), n_threads)
+        n_blocks = n_threads * (1 + (n_rows - 1) // (n_threads * self._block_rows))
+        size = 1 + (n_rows - 1) // n_blocks
+        starts = range(0, n_rows, size)
+
+        def walk_blocks(_: int, claims: np.ndarray) -> None:
+            block = np.zeros((size, self._n_columns), np.int32)
+            while (item := team.claim(claims)) != NO_ITEM:
+                walk_block(job, starts[item], min(starts[item] + size, n_rows), block, team.stop)
+
+        with Team(n_threads) as team:
+            team.share(walk_blocks, len(starts), work)
