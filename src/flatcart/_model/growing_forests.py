@@ -11,31 +11,44 @@ from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
 from flatcart._model.planning import Plan
 from flatcart._model.pruning import prune_tree
-from flatcart._model.record import Record
+from flatcart._model.quantiles import TargetPicker, have_mixed_leaves, with_targets
 from flatcart._model.tree import Tree
 
 
-def grow_members(problem: Problem, plan: Plan, verbose: bool) -> Fitted:
+def grow_members(problem: Problem, plan: Plan, verbose: bool, first: int = 0) -> Fitted:
+    """The planned trees, which are to follow `first` others."""
     data, settings, schema, classes = problem
-    n_rows, n_classes = len(data.y), problem.n_classes
-    chances = data.weight.copy() if plan.n_draws and data.weight is not None else None
+    record, picker = plan.record(data), TargetPicker(problem)
     members = Members(
         plan.seeds,
-        Bootstrap(n_rows, chances, plan.n_draws) if plan.n_draws else None,
+        Bootstrap(record.n_rows, record.chances, plan.n_draws) if plan.n_draws else None,
         partial(_balance, problem) if plan.balances else None,
     )
 
-    def keep(joined: JoinedTrees, place: slice) -> Forest:
-        if not plan.ccp_alpha:
-            return Forest.of_joined(joined, schema.n_features, n_classes, settings.criterion)
-        arrays = map(joined.tree, range(len(joined.roots) - 1))
-        trees = (Tree._trusted(each, schema.n_features, n_classes) for each in arrays)
-        return Forest.of_trees([prune_tree(t, plan.ccp_alpha) for t in trees], settings.criterion)
+    def keep(joined: JoinedTrees, place: slice) -> tuple[Forest, list[np.ndarray | None]]:
+        forest, are_mixed = _compact(joined, problem, plan.ccp_alpha)
+        return forest, picker.pick(forest, first + place.start, are_mixed)
 
     work = partial(grow_forest, data, settings, members, keep)
-    forest = Forest.join(problem.run(work, verbose, "Growing the forest"))
-    record = Record(plan.seeds, np.full(len(forest), plan.n_draws, np.int64), n_rows, chances)
+    runs = problem.run(work, verbose, "Growing the forest")
+    forest = Forest.join([part for part, _ in runs])
+    record = with_targets(record, [each for _, targets in runs for each in targets])
     return Fitted(forest, schema, classes, settings.max_features, record)
+
+
+def _compact(joined: JoinedTrees, problem: Problem, ccp_alpha: float) -> tuple[Forest, np.ndarray]:
+    """The pruned trees, and a mask of those that must keep targets for quantiles."""
+    shape, criterion = (problem.schema.n_features, problem.n_classes), problem.settings.criterion
+    if ccp_alpha:
+        grown = (Tree._trusted(joined.tree(k), *shape) for k in range(len(joined.roots) - 1))
+        forest = Forest.of_trees([prune_tree(tree, ccp_alpha) for tree in grown], criterion)
+    else:
+        forest = Forest.of_joined(joined, *shape, criterion)
+    if problem.classes is not None:
+        return forest, np.zeros(len(forest), bool)
+    if ccp_alpha or problem.settings.monotonic is not None:  # which moves even a pure leaf's value
+        return forest, np.ones(len(forest), bool)
+    return forest, have_mixed_leaves(joined.arrays, joined.roots[:-1])
 
 
 def _balance(problem: Problem, counts: np.ndarray) -> np.ndarray:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._engine import UNLIMITED
+from flatcart._engine import UNLIMITED, Dataset
 from flatcart._inputs.parameters import invalid, not_negative
 from flatcart._model.fitted import Fitted
-from flatcart._model.record import ALL_ROWS
+from flatcart._model.record import ALL_ROWS, Record
 
 _FEW_DRAWS = 10
 
@@ -20,6 +20,12 @@ class Plan(NamedTuple):
     n_draws: int  # the size of each bootstrap, or `ALL_ROWS`
     balances: bool  # whether each tree evens out the classes that it drew
     ccp_alpha: float
+
+    def record(self, data: Dataset) -> Record:
+        """Of the planned trees, once they have grown on `data`."""
+        chances = data.weight.copy() if self.n_draws and data.weight is not None else None
+        n_draws = np.full(len(self.seeds), self.n_draws, np.int64)
+        return Record(self.seeds, n_draws, len(data.y), chances)
 
 
 def check_forest_parameters(model: Any) -> None:

@@ -2,6 +2,7 @@
 
 `trees` and `forests` hold the public classes, over `base` and `base_forest`. Both kinds read their
 input through `tabular`, and `protocol` is what scikit-learn asks of any estimator.
+`members` is a forest's list of trees.
 """
 
 from flatcart.estimators.base import BaseDecisionTree

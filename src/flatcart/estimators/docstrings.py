@@ -49,9 +49,53 @@ schema_ : Schema
 max_features_ : int
     The number of features drawn at each node."""
 
+_FOREST_PARAMETERS = """\
+n_estimators : int, default=100
+    The number of trees.
+bootstrap : bool, default=True
+    Grow each tree on rows drawn with replacement, whose weights are their chances in the draw.
+max_samples : int or float, optional
+    The number of draws, or their share of the total weight. By default, one for each row.
+oob_score : bool or callable, default=False
+    Score each training row by the trees that left it out: by accuracy or R², or by
+    `oob_score(y_true, y_pred)`, which gets classes as their positions in `classes_`.
+oob_importances : bool, default=False
+    Measure each feature by shuffling it among the rows that a tree left out.
+warm_start : bool, default=False
+    Let `fit` keep the trees that there are, and add more up to `n_estimators`.
+random_state : int, RandomState or Generator, optional
+    Seeds all draws. With None, every fit differs.
+n_jobs : int, optional
+    The most threads to use; by default, all that Numba is allowed. It never changes a result.
+verbose : bool or int, default=0
+    Show a progress bar while fitting. Needs tqdm."""
+
+_TREE_PARAMETERS = """\
+max_depth, max_leaf_nodes, ccp_alpha, monotonic_cst,
+min_samples_split, min_samples_leaf, min_weight_fraction_leaf, min_impurity_decrease,
+min_impurity_split, categorical_features, discount_levels_above"""
+
+_FOREST_ATTRIBUTES = """\
+estimators_ : list-like of tree estimators
+    Each is made when it is asked for, and plots and exports as any other tree.
+estimators_samples_ : list of ndarray
+    The rows that each tree drew.
+schema_ : Schema
+    The training columns: their names, kinds and levels.
+oob_score_ : float
+    With `oob_score`.
+oob_importances_ : ndarray of shape (n_features,)
+    With `oob_importances`: the mean fall of a tree's accuracy or R² when a feature is shuffled."""
+
 
 def with_shared_docs(cls: _Class) -> _Class:
-    """Fill in `$parameters` and `$attributes` in the docstring of a class."""
+    """Fill in `$parameters`, `$attributes` and the like in the docstring of a class."""
     template = Template(inspect.cleandoc(cls.__doc__ or ""))  # `python -OO` leaves none
-    cls.__doc__ = template.substitute(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+    cls.__doc__ = template.substitute(
+        parameters=_PARAMETERS,
+        attributes=_ATTRIBUTES,
+        forest_parameters=_FOREST_PARAMETERS,
+        tree_parameters=_TREE_PARAMETERS,
+        forest_attributes=_FOREST_ATTRIBUTES,
+    )
     return cls

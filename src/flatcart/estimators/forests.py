@@ -9,12 +9,24 @@ from flatcart._inputs import weights
 from flatcart._inputs.parameters import one_of
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model.classes import with_one_dtype
+from flatcart._model.fitted import reads_as_printed
 from flatcart._model.planning import balances_each_tree
+from flatcart._model.quantiles import QuantileReader, read_levels
 from flatcart.estimators.base_forest import BaseForest
+from flatcart.estimators.docstrings import with_shared_docs
+from flatcart.estimators.scores import accuracy, r_squared
 from flatcart.estimators.tabular import Classifier, Regressor
+from flatcart.estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 
 class ForestClassifier(Classifier, BaseForest):
+    """What `RandomForestClassifier` and `ExtraTreesClassifier` share."""
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -86,6 +98,18 @@ class ForestClassifier(Classifier, BaseForest):
         with np.errstate(divide="ignore"):
             return list(map(np.log, fractions)) if type(fractions) is list else np.log(fractions)
 
+    @property
+    def oob_decision_function_(self) -> np.ndarray:
+        """Of shape (n_samples, n_classes), or (n_samples, n_classes, n_outputs)."""
+        fractions = self._recorded("oob_values", "oob_decision_function_", "oob_score")
+        return fractions[:, 0] if fractions.shape[1] == 1 else fractions.transpose(0, 2, 1)
+
+    def _score_values(self, y: np.ndarray, values: np.ndarray) -> float:
+        codes = values.argmax(axis=2)
+        if callable(self.oob_score):
+            return self.oob_score(_as_given(y), _as_given(codes))
+        return accuracy(y, list(codes.T), None)
+
     def _predict_codes(self, X: Any) -> list[np.ndarray]:
         return list(self._average(X).argmax(axis=2).T)
 
@@ -102,6 +126,8 @@ class ForestClassifier(Classifier, BaseForest):
 
 
 class ForestRegressor(Regressor, BaseForest):
+    """What `RandomForestRegressor` and `ExtraTreesRegressor` share."""
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -146,19 +172,97 @@ class ForestRegressor(Regressor, BaseForest):
         """
         if is_lazy(X):
             return on_dask().predict(self, "predict", X)
-        values = self._average(self._encode(X, True))
-        return values.ravel() if values.shape[1] == 1 else values[:, :, 0]
+        return _as_given(self._average(self._encode(X, True))[:, :, 0])
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """Predict quantiles of each row's target, from the training targets in its leaves.
+
+        Parameters
+        ----------
+        X : array-like, dataframe, sparse matrix or dict
+            As for `predict`.
+        quantiles : array-like of shape (n_quantiles,)
+            From 0 to 1. `[0.05, 0.95]` gives the ends of a 90% interval.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles) or (n_samples, n_outputs, n_quantiles)
+        """
+        levels = read_levels(quantiles)
+        if is_lazy(X):
+            return on_dask().predict(self, "predict_quantiles", X, levels)
+        X = self._encode(X, True)
+        if "quantiles" not in self._derived:
+            self._derived["quantiles"] = QuantileReader(self.forest_, self._record)
+        reader, as_printed = self._derived["quantiles"], reads_as_printed(X, self.schema_)
+        return _as_given(reader.predict(X, levels, as_printed, self._n_threads()))
+
+    @property
+    def oob_prediction_(self) -> np.ndarray:
+        """Of shape (n_samples,) or (n_samples, n_outputs)."""
+        return _as_given(self._recorded("oob_values", "oob_prediction_", "oob_score")[:, :, 0])
+
+    def _score_values(self, y: np.ndarray, values: np.ndarray) -> float:
+        if callable(self.oob_score):
+            return self.oob_score(_as_given(y), _as_given(values[:, :, 0]))
+        return r_squared(y, values[:, :, 0], None)
 
     def _predict_values(self, X: Any) -> np.ndarray:
         return self._average(X)[:, :, 0]
 
 
+def _as_given(by_output: np.ndarray) -> np.ndarray:
+    """Without the axis of the outputs where there is only one, as in y."""
+    return by_output[:, 0] if by_output.shape[1] == 1 else by_output
+
+
+@with_shared_docs
 class RandomForestClassifier(ForestClassifier):
-    splitter = "best"
+    """A forest of exact classification trees, each on its own draw of rows and features.
+
+    Parameters
+    ----------
+    $forest_parameters
+    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
+        The number or fraction of features drawn at each node.
+    class_weight : dict, list of dict, "balanced" or "balanced_subsample", optional
+        They multiply `sample_weight`. "balanced" gives each class the same total weight, and
+        "balanced_subsample" does so within each tree's bootstrap.
+    criterion, $tree_parameters
+        As for `DecisionTreeClassifier`.
+
+    Attributes
+    ----------
+    $forest_attributes
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        With `oob_score`: each training row's class fractions from the trees that left it out.
+    classes_ : ndarray, or list of ndarray for several outputs
+        The sorted labels.
+    """
+
+    _tree_kind, splitter = DecisionTreeClassifier, "best"
 
 
+@with_shared_docs
 class RandomForestRegressor(ForestRegressor):
-    splitter = "best"
+    """A forest of exact regression trees, each on its own draw of rows and features.
+
+    Parameters
+    ----------
+    $forest_parameters
+    max_features : int, float, "sqrt", "log2" or None, default=1.0
+        The number or fraction of features drawn at each node.
+    criterion, tweedie_power, quantile, $tree_parameters
+        As for `DecisionTreeRegressor`.
+
+    Attributes
+    ----------
+    $forest_attributes
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        With `oob_score`: each training row's prediction from the trees that left it out.
+    """
+
+    _tree_kind, splitter = DecisionTreeRegressor, "best"
 
 
 class ExtraTreesClassifier(ForestClassifier):
@@ -167,7 +271,7 @@ class ExtraTreesClassifier(ForestClassifier):
     It has the parameters and attributes of `RandomForestClassifier`, with `bootstrap=False`.
     """
 
-    splitter = "random"
+    _tree_kind, splitter = ExtraTreeClassifier, "random"
 
     if not TYPE_CHECKING:  # type checkers read the inherited signature
         __init__ = partialmethod(ForestClassifier.__init__, bootstrap=False)
@@ -179,7 +283,7 @@ class ExtraTreesRegressor(ForestRegressor):
     It has the parameters and attributes of `RandomForestRegressor`, with `bootstrap=False`.
     """
 
-    splitter = "random"
+    _tree_kind, splitter = ExtraTreeRegressor, "random"
 
     if not TYPE_CHECKING:
         __init__ = partialmethod(ForestRegressor.__init__, bootstrap=False)

@@ -1,0 +1,88 @@
+"""A forest made of the trees of others: for a warm start, and for an edited `estimators_`."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from flatcart._model.fitted import Fitted
+from flatcart._model.forest import Forest
+from flatcart._model.growing import Problem
+from flatcart._model.quantiles import targets_of, with_targets
+from flatcart._model.record import UNKNOWN, Record
+
+
+class Member(NamedTuple):
+    """One tree of a fitted model."""
+
+    source: Fitted
+    number: int
+
+
+def members_of(fitted: Fitted) -> list[Member]:
+    return [Member(fitted, number) for number in range(len(fitted.trees))]
+
+
+def difference(fitted: Fitted, other: Fitted | Problem) -> str | None:
+    """Why trees of the two could not be in one forest, or None if they can."""
+    ours, theirs = fitted.schema, other.schema
+    if ours.n_features != theirs.n_features:
+        return f"there are {theirs.n_features} columns in place of {ours.n_features}"
+    for name, new in zip(ours.names or (), theirs.names or (), strict=False):
+        if name != new:
+            return f"column {new!r} is where {name!r} was"
+    for feature in sorted(ours.encoded.keys() | theirs.encoded.keys()):
+        column, changed = ours.column(feature), theirs.column(feature)
+        if (column.kind, bool(column.time_zone)) != (changed.kind, bool(changed.time_zone)):
+            return f"{ours.describe(feature)} has another type"
+        if column.levels != changed.levels:
+            odd = sorted(map(repr, set(column.levels) ^ set(changed.levels)))
+            detail = f", such as {odd[0]}" if odd else " in their order"
+            return f"the levels of {ours.describe(feature)} differ{detail}"
+    n_outputs = other.data.y.shape[1] if isinstance(other, Problem) else other.trees[0].n_outputs
+    if n_outputs != fitted.trees[0].n_outputs:
+        return f"there are {n_outputs} outputs in place of {fitted.trees[0].n_outputs}"
+    if (fitted.classes is None) != (other.classes is None):
+        return "only one of them is a classifier"
+    for classes, labels in zip(fitted.classes or (), other.classes or (), strict=True):
+        if classes.tolist() != labels.tolist():
+            return f"the classes are {labels} in place of {classes}"
+    return None
+
+
+def combine(members: Sequence[Member], like: Fitted, criterion: str) -> Fitted:
+    """A forest of `members`, with the columns of `like`, and with its rows as the training rows.
+
+    It has no out-of-bag results.
+    """
+    rows = like.record or Record.unknown(0)
+    forests, seeds = [], []
+    n_draws: list[int] = []
+    targets: list[np.ndarray | None] = []
+    for _, run in groupby(members, lambda member: id(member.source)):
+        sources, numbers = zip(*run, strict=True)
+        trees, record = sources[0].trees, sources[0].record or Record.unknown(1)
+        if isinstance(trees, Forest) and numbers == tuple(range(len(trees))):
+            forests.append(trees)
+        else:
+            forests.append(Forest.of_trees((trees[number] for number in numbers), criterion))
+        seeds += record.seeds.take(numbers).tolist()
+        is_known = _have_the_same_rows(record, rows)
+        n_draws += record.n_draws.take(numbers).tolist() if is_known else [UNKNOWN] * len(numbers)
+        targets += (
+            targets_of(trees, record, numbers)
+            if isinstance(trees, Forest)
+            else [None] * len(numbers)
+        )
+    record = Record(
+        np.array(seeds, np.int64), np.array(n_draws, np.int64), rows.n_rows, rows.chances
+    )
+    return like._replace(trees=Forest.join(forests), record=with_targets(record, targets))
+
+
+def _have_the_same_rows(first: Record, second: Record) -> bool:
+    """As far as can be told: the same number, with the same chances."""
+    if first.chances is None or second.chances is None:
+        return first.n_rows == second.n_rows and first.chances is second.chances
+    return np.array_equal(first.chances, second.chances)
