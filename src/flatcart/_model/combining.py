@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flatcart._model.calibration import PILOT_TREES
 from flatcart._model.fitted import Fitted
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
-from flatcart._model.quantiles import targets_of, with_targets
+from flatcart._model.growing_forests import grow_members
+from flatcart._model.planning import Plan
 from flatcart._model.record import UNKNOWN, Record
 
 
@@ -52,14 +54,13 @@ def difference(fitted: Fitted, other: Fitted | Problem) -> str | None:
 
 
 def combine(members: Sequence[Member], like: Fitted, criterion: str) -> Fitted:
-    """A forest of `members`, with the columns of `like`, and with its rows as the training rows.
+    """A forest of `members`, with the columns, training rows and calibration of `like`.
 
     It has no out-of-bag results.
     """
     rows = like.record or Record.unknown(0)
     forests, seeds = [], []
     n_draws: list[int] = []
-    targets: list[np.ndarray | None] = []
     for _, run in groupby(members, lambda member: id(member.source)):
         sources, numbers = zip(*run, strict=True)
         trees, record = sources[0].trees, sources[0].record or Record.unknown(1)
@@ -70,15 +71,20 @@ def combine(members: Sequence[Member], like: Fitted, criterion: str) -> Fitted:
         seeds += record.seeds.take(numbers).tolist()
         is_known = _have_the_same_rows(record, rows)
         n_draws += record.n_draws.take(numbers).tolist() if is_known else [UNKNOWN] * len(numbers)
-        targets += (
-            targets_of(trees, record, numbers)
-            if isinstance(trees, Forest)
-            else [None] * len(numbers)
-        )
-    record = Record(
-        np.array(seeds, np.int64), np.array(n_draws, np.int64), rows.n_rows, rows.chances
-    )
-    return like._replace(trees=Forest.join(forests), record=with_targets(record, targets))
+    record = rows._replace(seeds=np.array(seeds, np.int64), n_draws=np.array(n_draws, np.int64))
+    record = record._replace(oob_score=None, oob_values=None, oob_importances=None)
+    return like._replace(trees=Forest.join(forests), record=record)
+
+
+def extend(earlier: Fitted, problem: Problem, plan: Plan, verbose: bool) -> Fitted:
+    """`earlier` and the planned trees. Its calibration stays if one fit would find the same."""
+    members, record, old = members_of(earlier), plan.record(problem.data), earlier.record
+    if len(plan.seeds):
+        members += members_of(grow_members(problem, plan, verbose))
+    if old is not None and len(old.seeds) >= PILOT_TREES and _have_the_same_rows(old, record):
+        record = old
+    like = earlier._replace(max_features=problem.settings.max_features, record=record)
+    return combine(members, like, problem.settings.criterion)
 
 
 def _have_the_same_rows(first: Record, second: Record) -> bool:

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from flatcart._engine import Dataset, SparseRows, Team
+from flatcart._model.calibration import deviation
 from flatcart._model.fitted import reads_as_printed
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
@@ -49,14 +50,14 @@ def permutation_importances(
     """
     data, settings, schema, _ = problem
     counts = np.ones(len(data.y), bool) if data.weight is None else data.weight > 0
-    spread = None if data.n_classes is not None else _spread(data.y[counts])
+    unit = None if data.n_classes is not None else deviation(data.y[counts])
     as_printed = reads_as_printed(data.X, schema)
 
     def judge(number: int) -> np.ndarray:
         tree = forest[number].for_float32() if as_printed else forest[number]
         rows = np.flatnonzero(mask[number] & counts)
         rng = np.random.default_rng(seeds[number])
-        return _Shuffler(tree, data, spread).mean_rises(rng.permutation(rows), rng, team.stop)
+        return _Shuffler(tree, data, unit).mean_rises(rng.permutation(rows), rng, team.stop)
 
     judges = [number for number in range(len(forest)) if (mask[number] & counts).any()]
     with Team(settings.n_threads) as team:
@@ -64,18 +65,11 @@ def permutation_importances(
     return np.mean(rises, axis=0) if rises else np.full(schema.n_features, np.nan)
 
 
-def _spread(y: np.ndarray) -> np.ndarray:
-    """The standard deviation of each output, or 1 where it is constant."""
-    scale = np.maximum(abs(y).max(axis=0), np.finfo(np.float64).tiny)  # keeps the squares in range
-    spread = (y / scale).std(axis=0) * scale
-    return np.where(spread > 0, spread, 1.0)
-
-
 class _Shuffler:
     """One tree, narrowed to the features that it reads so that only those are copied."""
 
-    def __init__(self, tree: Tree, data: Dataset, spread: np.ndarray | None) -> None:
-        self._data, self._spread = data, spread
+    def __init__(self, tree: Tree, data: Dataset, unit: np.ndarray | None) -> None:
+        self._data, self._unit = data, unit
         self._used = np.array(sorted(tree.used_features), np.int64)
         arrays = tree._arrays
         feature = np.where(
@@ -84,7 +78,7 @@ class _Shuffler:
         self._tree = Tree._trusted(
             arrays._replace(feature=feature), len(self._used), tree.n_classes
         )
-        self._answers = arrays.value.argmax(axis=2) if spread is None else arrays.value[:, :, 0]
+        self._answers = arrays.value.argmax(axis=2) if unit is None else arrays.value[:, :, 0]
 
     def mean_rises(
         self, rows: np.ndarray, rng: np.random.Generator, stop: np.ndarray
@@ -116,9 +110,9 @@ class _Shuffler:
 
     def _losses(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         predicted = self._tree.lookup(X, self._answers, n_threads=1)
-        if self._spread is None:
+        if self._unit is None:
             return (predicted != y).any(axis=1).astype(np.float64)
-        return np.square((predicted - y) / self._spread).mean(axis=1)
+        return np.square((predicted - y) / self._unit).mean(axis=1)
 
     def _gather(self, rows: np.ndarray) -> np.ndarray:
         X = self._data.X

@@ -1,112 +1,64 @@
-"""Quantiles from a forest of regression trees, after Meinshausen (2006).
+"""Quantiles from a forest of regression trees.
 
-Each tree answers a row with one training target from the row's leaf, and the answers of all trees
-are a sample of that row's distribution. A pure leaf's value is such a target already. A tree of
-mixed leaves keeps one for each leaf, at a rank that differs from tree to tree.
+The trees give each row a *centre*, their mean, and a *spread* on either side of it, from how far
+they disagree and how mixed their leaves are. A quantile lies some number of spreads from the
+centre, and `calibration` measures that number on held-out rows.
 """
 
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._engine import LEAF, TreeArrays
-from flatcart._model.fitted import reads_as_printed
+from flatcart._engine import SparseRows, TreeArrays
 from flatcart._model.forest import Forest
-from flatcart._model.growing import Problem
-from flatcart._model.record import Record
+from flatcart._model.record import LEVELS, Record
 from flatcart._model.tree import Rows
 
-_NEGLIGIBLE = 0.02  # of a tree's weight in mixed leaves, such as a few repeated rows make
-_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill [0, 1) evenly, however many are taken
-_BLOCK_CELLS = 1 << 20  # rows times trees
-_POSITION = 2**32 - 1  # the low bits of a sort key; the leaf is above them
+_BLOCK_CELLS = 1 << 18  # rows times trees
 
 
-def have_mixed_leaves(arrays: TreeArrays, roots: np.ndarray) -> np.ndarray:
-    """For each of the trees that start at `roots`, whether its values cannot stand for targets."""
-    weight = arrays.weighted_n_node_samples
-    is_mixed = (arrays.right == LEAF) & (arrays.impurity != 0)
-    return np.add.reduceat(weight * is_mixed, roots) > _NEGLIGIBLE * weight[roots]
+class Estimate(NamedTuple):
+    """For each row and output. The spreads are in standard deviations of the output."""
+
+    centre: np.ndarray
+    spread_below: np.ndarray
+    spread_above: np.ndarray
 
 
-class TargetPicker:
-    """Picks the targets that leaves keep, among all training rows that reach them."""
+def node_variances(arrays: TreeArrays, roots: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """Of each node and output, as a share of that at its root. `roots` end with the node count.
 
-    def __init__(self, problem: Problem) -> None:
-        self._data, self._schema = problem.data, problem.schema
-
-    @cached_property
-    def _rows_by_target(self) -> list[np.ndarray]:
-        y, weight = self._data.y, self._data.weight
-        rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
-        return [rows[column[rows].argsort()] for column in y.T]
-
-    @cached_property
-    def _whole_weights(self) -> np.ndarray | None:
-        """Sums of integers are exact, so a tree's picks do not depend on the trees beside it."""
-        weight = self._data.weight
-        return None if weight is None else np.ceil(weight / weight.max() * 2**30).astype(np.int64)
-
-    def pick(self, forest: Forest, first: int, chosen: np.ndarray) -> list[np.ndarray | None]:
-        """Targets of shape (leaves, outputs) for the `chosen` trees, which count from `first`."""
-        picked: list[np.ndarray | None] = [None] * len(forest)
-        if not chosen.any():
-            return picked
-        X, y = self._data.X, self._data.y
-        leaf_of = forest.apply(X, reads_as_printed(X, self._schema), 1).T
-        numbers, n_leaves = np.flatnonzero(chosen), (forest.node_counts + 1) // 2
-        step = max(_BLOCK_CELLS // len(y), 1)
-        for start in range(0, len(numbers), step):
-            block = numbers[start : start + step]
-            ranks = np.repeat((0.5 + (first + block) * _GOLDEN_RATIO) % 1, n_leaves[block])
-            leaves = leaf_of[block].astype(np.int64, copy=False)
-            rows = [self._row_of_each(leaves, order, ranks) for order in self._rows_by_target]
-            targets = np.take_along_axis(y, np.stack(rows, axis=1), axis=0)
-            for number, end in zip(block.tolist(), n_leaves[block].cumsum().tolist(), strict=True):
-                picked[number] = targets[end - n_leaves[number] : end]
-        return picked
-
-    def _row_of_each(self, leaves: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        """For each leaf, the row with the share `ranks` of the leaf's weight before it in `order`.
-
-        `leaves` is of shape (trees, rows). Every leaf has some of those rows.
-        """
-        keys = leaves.take(order, axis=1) << 32 | np.arange(len(order))
-        keys.sort(axis=1)  # by leaf, and within it by target
-        is_first = np.ones(keys.shape, bool)
-        is_first[:, 1:] = (keys[:, 1:] ^ keys[:, :-1]) >> 32
-        bounds = np.append(np.flatnonzero(is_first), keys.size)
-        positions = keys.ravel() & _POSITION
-        if self._whole_weights is None:
-            return order[positions[bounds[:-1] + (ranks * np.diff(bounds)).astype(np.int64)]]
-        before = np.append(0, self._whole_weights[order][positions].cumsum())
-        wanted = before[bounds[:-1]] + (ranks * np.diff(before[bounds])).astype(np.int64)
-        return order[positions[before.searchsorted(wanted, "right") - 1]]
+    Variance is taken to go with one power of the impurity and another of the value.
+    """
+    sizes, value = np.diff(roots), arrays.value[:, :, 0]
+    with np.errstate(all="ignore"):
+        impurity = arrays.impurity / arrays.impurity[roots[:-1]].repeat(sizes)
+        variances = np.broadcast_to(impurity[:, None] ** powers[0], value.shape)
+        if powers[1]:
+            variances = variances * (value / value[roots[:-1]].repeat(sizes, axis=0)) ** powers[1]
+    return np.where(np.isfinite(variances), variances, 0).astype(np.float32)
 
 
-def with_targets(record: Record, targets: list[np.ndarray | None]) -> Record:
-    """`record`, with each tree's targets by leaf, or None where its values stand for them."""
-    kept = [each for each in targets if each is not None]
-    if not kept:
-        return record._replace(has_targets=None, targets=None, target_codes=None)
-    joined = np.concatenate(kept)
-    distinct, codes = np.unique(joined, return_inverse=True)
-    return record._replace(
-        has_targets=np.array([each is not None for each in targets]),
-        targets=distinct,
-        target_codes=codes.reshape(joined.shape).astype(np.min_scalar_type(len(distinct))),
+def tabulate(forest: Forest, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values and the variances of all nodes, and the roots among them."""
+    roots = np.append(0, forest.node_counts.cumsum())
+    values = np.empty((roots[-1], forest.n_outputs))
+    variances = np.empty(values.shape, np.float32)
+    for tree, start, stop in zip(forest, roots[:-1], roots[1:], strict=True):
+        values[start:stop] = tree._arrays.value[:, :, 0]
+        variances[start:stop] = node_variances(tree._arrays, np.array([0, stop - start]), powers)
+    return values, variances, roots
+
+
+def estimate(values: np.ndarray, variances: np.ndarray, unit: np.ndarray) -> Estimate:
+    """From those of the leaves that each row reaches, of shape (rows, trees, outputs)."""
+    centre, n_free = values.mean(axis=1), max(values.shape[1] - 1, 1)
+    deviations = (values - centre[:, None]) / unit
+    within = variances.mean(axis=1, dtype=np.float64)
+    sides = np.minimum(deviations, 0), np.maximum(deviations, 0)
+    return Estimate(
+        centre, *(np.sqrt(2 * (side**2).sum(axis=1) / n_free + within) for side in sides)
     )
-
-
-def targets_of(forest: Forest, record: Record, numbers: Iterable[int]) -> list[np.ndarray | None]:
-    """What `with_targets` was given for these trees."""
-    has_targets, targets, codes = record.has_targets, record.targets, record.target_codes
-    if has_targets is None or targets is None or codes is None:
-        return [None for _ in numbers]
-    starts = np.append(0, ((forest.node_counts + 1) // 2 * has_targets).cumsum())
-    return [targets[codes[starts[k] : starts[k + 1]]] if has_targets[k] else None for k in numbers]
 
 
 def read_levels(quantiles: Any) -> np.ndarray:
@@ -120,51 +72,39 @@ def read_levels(quantiles: Any) -> np.ndarray:
 
 
 class QuantileReader:
-    """The target of every leaf in one table, which is made when quantiles are first asked for."""
+    """Holds a table of every node, so it is made only when quantiles are asked for."""
 
     def __init__(self, forest: Forest, record: Record) -> None:
-        self._forest = forest
-        self._roots = forest.node_counts.cumsum() - forest.node_counts
-        self._targets = np.empty((forest.node_counts.sum(), forest.n_outputs))
-        for number, root in enumerate(self._roots.tolist()):
-            arrays = forest[number]._arrays
-            leaves = np.flatnonzero(arrays.right == LEAF)
-            [targets] = targets_of(forest, record, [number])
-            if targets is None and have_mixed_leaves(arrays, np.array([0]))[0]:
-                raise ValueError(
-                    f"Tree {number} has leaves of several targets but kept none of them, as it was "
-                    "converted, assigned from another model or grown on Dask. For quantiles, fit "
-                    "the forest on data in memory."
-                )
-            self._targets[root + leaves] = (
-                arrays.value[leaves, :, 0] if targets is None else targets
+        if record.errors is None or record.scales is None or record.variance_powers is None:
+            raise ValueError(
+                "predict_quantiles needs the held-out errors that fit measures. This forest has "
+                "none: it was converted, fitted on Dask, or fitted on too few rows."
             )
+        self._forest, self._errors, self._scales = forest, record.errors, record.scales
+        self._values, self._variances, self._roots = tabulate(forest, record.variance_powers)
 
     def predict(
         self, X: Rows, levels: np.ndarray, as_printed: bool, n_threads: int | None
     ) -> np.ndarray:
         """Of shape (rows, outputs, levels)."""
-        n_trees = len(self._forest)
-        # A new target falls below the k-th of n others with a chance of k / (n + 1).
-        places = np.clip(levels * (n_trees + 1) - 1, 0, n_trees - 1)
-        below, above = np.floor(places).astype(np.int64), np.ceil(places).astype(np.int64)
-        result = np.empty((X.shape[0], self._forest.n_outputs, len(levels)))
-        step = max(_BLOCK_CELLS // n_trees, 1)
+        least, greatest, unit, floor = self._scales[:, :, None]
+        n_spreads = np.array([np.interp(levels, LEVELS, errors) for errors in self._errors])
+        result = np.empty((X.shape[0], *n_spreads.shape))
+        step = max(_BLOCK_CELLS // len(self._forest), 1)
         for start in range(0, X.shape[0], step):
-            leaves = self._forest.apply(_some_rows(X, start, step), as_printed, n_threads)
-            nodes = leaves + self._roots
-            for output, targets in enumerate(self._targets.T):
-                sample = np.sort(targets[nodes], axis=1)
-                low, high = sample[:, below], sample[:, above]
-                between = np.minimum(low + (places - below) * (high - low), high)
-                result[start : start + step, output] = between
+            rows = slice(start, start + step)
+            nodes = self._forest.apply(take_rows(X, rows), as_printed, n_threads) + self._roots[:-1]
+            values, variances = self._values.take(nodes, 0), self._variances.take(nodes, 0)
+            centre, below, above = (a[:, :, None] for a in estimate(values, variances, unit[:, 0]))
+            spread = np.where(n_spreads < 0, below, above) + floor
+            result[rows] = np.clip(centre + n_spreads * spread * unit, least, greatest)
         return result
 
 
-def _some_rows(X: Rows, start: int, n_rows: int) -> Rows:
-    if isinstance(X, np.ndarray):
-        return X[start : start + n_rows]
-    indptr = X.indptr[start : start + n_rows + 1]
-    cells = slice(indptr[0], indptr[-1])
-    shape = len(indptr) - 1, X.shape[1]
-    return type(X)(X.data[cells], X.indices[cells], indptr - indptr[0], shape)
+def take_rows(X: Rows, rows: np.ndarray | slice) -> Rows:
+    if not isinstance(X, SparseRows):
+        return X[rows]
+    starts, stops = X.indptr[:-1][rows], X.indptr[1:][rows]
+    indptr = np.append(0, (stops - starts).cumsum())
+    cells = np.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(stops - starts)
+    return SparseRows(X.data[cells], X.indices[cells], indptr, (len(starts), X.shape[1]))

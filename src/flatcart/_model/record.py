@@ -8,6 +8,7 @@ from flatcart._engine import UNLIMITED, Bootstrap
 from flatcart._model.forest import Forest
 
 ALL_ROWS, UNKNOWN = 0, -1  # in place of a number of draws
+LEVELS = np.linspace(0, 1, 201)
 
 
 class Record(NamedTuple):
@@ -20,10 +21,10 @@ class Record(NamedTuple):
     oob_score: float | None = None
     oob_values: np.ndarray | None = None  # float64 (rows, outputs, most classes or 1)
     oob_importances: np.ndarray | None = None  # float64, one a feature
-    # For quantiles: a training target for each leaf of the trees whose leaves hold several.
-    has_targets: np.ndarray | None = None  # bool, one a tree
-    targets: np.ndarray | None = None  # float64, the distinct ones
-    target_codes: np.ndarray | None = None  # unsigned (leaves, outputs): positions in `targets`
+    # For quantiles, from `calibration`. All are float64.
+    errors: np.ndarray | None = None  # (outputs, `LEVELS`): quantiles of held-out errors in spreads
+    scales: np.ndarray | None = None  # (4, outputs): least and greatest target, unit and floor
+    variance_powers: np.ndarray | None = None  # (2,): see `node_variances`
 
     @classmethod
     def unknown(cls, n_trees: int) -> Self:
@@ -64,22 +65,14 @@ class Record(NamedTuple):
                 self.oob_importances is None
                 or _is_array(self.oob_importances, np.float64, (forest.n_features,))
             )
-            and (self.has_targets is None or (not classifies and self._targets_fit(forest)))
+            and (self.errors is None or (not classifies and self._is_calibrated(forest.n_outputs)))
         )
 
-    def _targets_fit(self, forest: Forest) -> bool:
-        targets, codes = self.targets, self.target_codes
-        if (
-            targets is None
-            or codes is None
-            or not _is_array(self.has_targets, bool, (len(forest),))
-        ):
-            return False
-        n_leaves = (forest.node_counts[self.has_targets] + 1) // 2
+    def _is_calibrated(self, n_outputs: int) -> bool:
         return (
-            _is_array(targets, np.float64, (np.size(targets),))
-            and _is_array(codes, np.unsignedinteger, (n_leaves.sum(), forest.n_outputs))
-            and bool((codes < len(targets)).all())
+            _is_array(self.errors, np.float64, (n_outputs, len(LEVELS)))
+            and _is_array(self.scales, np.float64, (4, n_outputs))
+            and _is_array(self.variance_powers, np.float64, (2,))
         )
 
 

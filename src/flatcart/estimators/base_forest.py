@@ -9,7 +9,8 @@ import numpy as np
 from flatcart._inputs import features
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model import out_of_bag
-from flatcart._model.combining import combine, difference, members_of
+from flatcart._model.calibration import calibrated
+from flatcart._model.combining import difference, extend
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
@@ -161,13 +162,10 @@ class BaseForest(TabularEstimator):
             total_weight = n_rows if weight is None else float(weight.sum())
         plan = plan_members(self, problem.settings.seed, n_rows, total_weight, earlier)
         if earlier is None:
-            return grow_members(problem, plan, self.verbose)
-        members = members_of(earlier)
-        if len(plan.seeds):
-            members += members_of(grow_members(problem, plan, self.verbose, first=len(members)))
-        record = plan.record(problem.data)
-        like = earlier._replace(max_features=problem.settings.max_features, record=record)
-        return combine(members, like, problem.settings.criterion)
+            fitted = grow_members(problem, plan, self.verbose)
+        else:
+            fitted = extend(earlier, problem, plan, self.verbose)
+        return calibrated(fitted, problem, plan)
 
     def _judge(self, fitted: Fitted, problem: Problem) -> Record:
         """The record of `fitted`, with the out-of-bag results that were asked for."""

@@ -175,7 +175,7 @@ class ForestRegressor(Regressor, BaseForest):
         return _as_given(self._average(self._encode(X, True))[:, :, 0])
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
-        """Predict quantiles of each row's target, from the training targets in its leaves.
+        """Predict quantiles of each row's target, calibrated on rows that `fit` held out.
 
         Parameters
         ----------

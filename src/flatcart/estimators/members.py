@@ -108,7 +108,7 @@ class Estimators(MutableSequence[Any]):
         return members
 
     def _find(self, estimator: Any) -> Member:
-        """One of the forest's own keeps its bootstrap and its targets for quantiles."""
+        """One of the forest's own keeps its bootstrap."""
         fitted = fitted_of(estimator)
         if fitted.record is not None:
             raise TypeError("estimators_ holds trees, not forests: add that forest's estimators_.")
