@@ -17,7 +17,7 @@ from problems import (
 from split_oracle import Oracle
 
 from flatcart._engine import Dataset, InfiniteValueError, Settings
-from flatcart._engine.presorted import grower
+from flatcart._engine.presorted import source
 
 
 def regression(n_rows, n_features, seed=0):
@@ -50,7 +50,7 @@ def test_sorting_on_demand_gives_the_presorted_tree(n_threads):
 def test_nodes_too_large_to_presort_give_the_same_tree(criterion, seed, monkeypatch):
     data, settings = make_problem(seed, criterion, 300, random_splits=seed == 0)
     presorted = grow(data, settings)
-    monkeypatch.setattr(grower, "_LISTED_CELLS", 100)
+    monkeypatch.setattr(source, "_LISTED_CELLS", 100)
     assert_identical(grow(data, settings), presorted)
 
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from flatcart._engine.histogram.bins import make_bins, sample_rows
 from flatcart._engine.histogram.encoding import Binned, encode
-from flatcart._engine.presorted.grower import Ranks, Source, rank_rows
+from flatcart._engine.presorted.listing import NO_RANKS, make_lister
+from flatcart._engine.presorted.ranks import rank_rows
+from flatcart._engine.presorted.source import Source
 from flatcart._engine.problem import InfiniteValueError, SparseRows
 from flatcart._engine.rules.records import Rules
 from flatcart._engine.team import Team
 
 _TRANSPOSED_CELLS = 1 << 26  # up to here, a second copy of the codes is worth its memory
-_LEAST_RANKED_SHARE = 0.25  # of a table's rows; fewer are quicker to sort than to pick out
+_LEAST_RANKED_SHARE = 0.25  # of a table's rows; sorting fewer does not repay ranking them all
 _SCANNED_CELLS = 1 << 18  # looked through for infinity at a time
 
 
@@ -28,7 +30,7 @@ class Features:
     ) -> None:
         self.X, self.reused, self._weight = X, reused, weight
         self._binned: Binned | None = None
-        self._ranks: Ranks | None = None
+        self._ranks = NO_RANKS
         self._is_finite = False
 
     def binned(self, rules: Rules, rows: np.ndarray, team: Team) -> Binned:
@@ -42,16 +44,22 @@ class Features:
         self._binned, self._is_finite = binned if self.reused else None, True
         return binned
 
-    def ranks(self, source: Source, n_rows: int, team: Team) -> Ranks | None:
-        """The sorted table, if picking so many rows out of it is the quickest way to sort them."""
-        n_all = self.X.shape[0]
-        if not self.reused or n_rows < _LEAST_RANKED_SHARE * n_all:
-            return None
-        if self._ranks is None and n_all <= source.listed_rows()[1]:
-            self._ranks = rank_rows(source, counted_rows(self._weight, n_all), team)
-        return self._ranks
+    def ready_to_sort(self, source: Source, n_rows: int, is_binned: bool, team: Team) -> Source:
+        """With the table's ranks, where they make it quicker to sort so many rows."""
+        X, n_all = self.X, self.X.shape[0]
+        sorts = isinstance(X, np.ndarray) and (source.most_levels or not source.is_unsorted())
+        # The small subtrees below the histograms are as quick to list from whole rows of X.
+        lists_subtrees = is_binned and source.listed_rows()[1] > 0
+        sorts_many = sorts and not lists_subtrees and n_rows >= _LEAST_RANKED_SHARE * n_all
+        is_repaid = self.reused and sorts_many
+        if is_repaid and self._ranks is NO_RANKS:
+            rows = counted_rows(self._weight, n_all)
+            self._ranks = rank_rows(make_lister(X, source.rules.n_levels, rows, 0, team.stop), team)
+        if self.reused or n_all > source.listed_rows()[1]:
+            self._refuse_infinity()
+        return source._replace(ranks=self._ranks) if is_repaid else source
 
-    def refuse_infinity(self) -> None:
+    def _refuse_infinity(self) -> None:
         """Sorting and binning find infinite values, but a node without lists may not read all."""
         X = self.X
         if not self._is_finite and isinstance(X, np.ndarray) and X.dtype.kind == "f":

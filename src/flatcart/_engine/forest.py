@@ -1,16 +1,28 @@
 """Growing many trees on one table, each thread its own."""
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from flatcart._engine.bootstrap import Bootstrap
 from flatcart._engine.grow import grow
+from flatcart._engine.jit.views import NO_FLOATS
+from flatcart._engine.presorted.grower import Grower
+from flatcart._engine.presorted.schedule import grow_alone
 from flatcart._engine.problem import Dataset, JoinedTrees, Settings
-from flatcart._engine.table import PreparedTable
+from flatcart._engine.rules.records import OpenNode
+from flatcart._engine.subtrees import lay_out
+from flatcart._engine.table import LocalTrainingSet, PreparedTable
+from flatcart._engine.team import Team
 
 Kept = TypeVar("Kept")
+
+_RUN_CELLS = 1 << 19  # small trees are grown together up to this, since Python's share is per run
+_CELL_COST = 30  # nanoseconds of a whole tree's growth, about
 
 
 class Members(NamedTuple):
@@ -33,15 +45,79 @@ def grow_forest(
     It is called on any thread, with the trees and their place among the seeds. The runs may depend
     on the number of threads; the trees do not.
     """
-    table, kept = PreparedTable(data, settings, reused=True), []
-    for number, seed in enumerate(members.seeds.tolist()):
-        weight = None
-        if members.bootstrap is not None:
-            counts = members.bootstrap.counts(seed)
-            weight = members.reweigh(counts) if members.reweigh else counts.astype(np.float64)
-        tree = grow(table.training_set(settings._replace(seed=seed), weight))
-        joined = JoinedTrees(tree, np.array([0, len(tree.feature)]))
-        kept.append(keep(joined, slice(number, number + 1)))
-        if progress:
-            progress((number + 1) / len(members.seeds))
-    return kept
+    n_members, finished = len(members.seeds), []
+    with Team(settings.n_threads) as team:
+        nursery = _Nursery(data, settings, members, team)
+
+        def grow_and_keep(run: slice) -> Any:
+            with suppress(CancelledError):  # the thread that has the reason will raise it
+                kept = keep(nursery.grow(members.seeds[run]), run)
+                if progress:
+                    finished.append(run.stop - run.start)
+                    progress(sum(finished) / n_members)
+                return kept
+
+        return team.map(grow_and_keep, nursery.runs(), _CELL_COST * nursery.n_cells * n_members)
+
+
+class _Nursery:
+    """A table that is ready for any member to grow on, on any thread."""
+
+    def __init__(self, data: Dataset, settings: Settings, members: Members, team: Team) -> None:
+        self._members, self._team = members, team
+        self._settings = settings._replace(n_threads=max(team.size // len(members.seeds), 1))
+        self._table = PreparedTable(data, settings, reused=True)
+        # One fixed member stands for all, so that no tree depends on which others there are.
+        self._typical = self._training_set(seed=0)
+        self._source = self._typical.prepare(team)
+        self.n_cells = self._source.count_cells(self._typical.n_rows)
+        self._shares_rules = not (
+            members.reweigh
+            or settings.max_leaf_nodes < len(data.y)
+            or self._settings.n_threads > 1
+            or self._typical.suits_histograms()
+        )
+
+    def runs(self) -> list[slice]:
+        n_members = n_runs = len(self._members.seeds)
+        if self._shares_rules and isinstance(self._source.X, np.ndarray):
+            n_rounds = math.ceil(n_members * self.n_cells / (_RUN_CELLS * self._team.size))
+            n_runs = min(n_rounds * self._team.size, n_members)
+        edges = [run * n_members // n_runs for run in range(n_runs + 1)]
+        return list(map(slice, edges, edges[1:]))
+
+    def grow(self, seeds: np.ndarray) -> JoinedTrees:
+        if self._shares_rules:
+            return self._grow_together(seeds)
+        tree = grow(self._training_set(seeds.item()), within=self._team)
+        return JoinedTrees(tree, np.array([0, len(tree.feature)]))
+
+    def _training_set(self, seed: int) -> LocalTrainingSet:
+        _, bootstrap, reweigh = self._members
+        settings = self._settings._replace(seed=seed)
+        if bootstrap is None:
+            return self._table.training_set(settings)
+        if reweigh:
+            return self._table.training_set(settings, reweigh(bootstrap.counts(seed)))
+        return self._table.training_set(settings, bootstrap.counts(seed).astype(np.float64))
+
+    def _grow_together(self, seeds: np.ndarray) -> JoinedTrees:
+        """As roots of one grower, each with its own copy of its rows' targets."""
+        rulebook, source, bootstrap = self._typical.rulebook, self._source, self._members.bootstrap
+        if bootstrap is None:
+            rows = np.tile(self._typical.rows, len(seeds))
+            sizes = np.full(len(seeds), self._typical.n_rows)
+            targets = source.targets.take(rows)
+        else:
+            rows, counts, sizes = bootstrap.samples(seeds)
+            rulebook = self._table.rulebook(self._settings, bootstrap.extent(counts))
+            sweeper = rulebook.criterion.sweeper(rulebook.rules)
+            source = source._replace(rules=rulebook.rules, sweeper=sweeper)
+            targets = source.targets._replace(weight=NO_FLOATS).take(rows)._replace(weight=counts)
+        roots = OpenNode.make().repeat(len(seeds))
+        roots["key"], roots["count"] = seeds, sizes
+        with Team(1, within=self._team) as team:
+            grower = Grower.of_rows(source, roots, rows, targets, NO_FLOATS, team.stop)
+            grow_alone(grower, team)
+            arrays, starts = lay_out(grower.subtree, rulebook, team, len(seeds))
+        return JoinedTrees(rulebook.restore_units(arrays), starts)

@@ -36,23 +36,24 @@ def grow(
     rows: TrainingSet,
     progress: Callable[[float], None] | None = None,
     start: np.ndarray | None = None,
+    within: Team | None = None,
 ) -> TreeArrays:
     """The exact tree. `progress` is told the finished share.
 
     `start` is an array of one `OpenNode` to grow from, with its depth, key and bounds, in place of
-    a root.
+    a root. A thread of a team says `within` which it works.
     """
     rulebook = rows.rulebook
     root = OpenNode.make(key=rulebook.settings.seed, count=rows.n_rows)
     if start is not None:
         root = start.copy()
         root["count"] = rows.n_rows
-    with Team(rulebook.settings.n_threads) as team:
+    with Team(rulebook.settings.n_threads, within) as team:
         tracker = Progress(progress, rows.n_rows, rulebook.rules.max_depth)
         subtree = grow_subtree(rows, root, rulebook.path_gains(), team, tracker)
         if rulebook.max_leaves:
             keep_best_first(subtree, rulebook.max_leaves)
-        tree = lay_out(subtree, rulebook, team)
+        tree, _ = lay_out(subtree, rulebook, team)
     return rulebook.restore_units(tree)
 
 

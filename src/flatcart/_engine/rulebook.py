@@ -16,6 +16,7 @@ from flatcart._engine.rules.records import NO_FLOOR, SUMS, Rules
 _MOST_TARGET_EXPONENT, _MOST_WEIGHT_EXPONENT, _LEAST_EXPONENT = 330, 100, -100
 _LEAST_WEIGHT = 1e-250  # of the greatest; anything less would overflow when inverted
 _EVEN_WEIGHTS = 1000.0  # beyond this ratio, subtracting histograms would lose the light rows
+MOST_REPEATS = 16  # which a bootstrap of a billion rows does not reach
 _ROUNDING = 1e-12  # a limit that is met but for this share of it is met
 
 
@@ -26,6 +27,7 @@ class Extent(NamedTuple):
     total_weight: float
     least_weight: float
     greatest_weight: float
+    has_repeats: bool  # whether each weight is a small whole number, as in a bootstrap
     least_target: float = 0.0
     greatest_target: float = 0.0
 
@@ -36,7 +38,13 @@ def counted_targets(data: Dataset) -> np.ndarray:
 
 def measure_weights(weight: np.ndarray | None, n_rows: int) -> Extent:
     if weight is None:
-        return Extent(n_rows, total_weight=float(n_rows), least_weight=1.0, greatest_weight=1.0)
+        return Extent(
+            n_rows,
+            total_weight=float(n_rows),
+            least_weight=1.0,
+            greatest_weight=1.0,
+            has_repeats=True,
+        )
     if not weight.all():
         weight = weight[weight > 0]
     with np.errstate(over="ignore"):
@@ -44,7 +52,16 @@ def measure_weights(weight: np.ndarray | None, n_rows: int) -> Extent:
     if total == math.inf:
         raise ValueError("The weights are too large to add up; divide them by a constant.")
     least, greatest = weight.min(initial=np.inf), weight.max(initial=0)
-    return Extent(len(weight), total_weight=total, least_weight=least, greatest_weight=greatest)
+    has_repeats = bool(
+        least >= 1 and greatest <= MOST_REPEATS and (weight == np.rint(weight)).all()
+    )
+    return Extent(
+        len(weight),
+        total_weight=total,
+        least_weight=least,
+        greatest_weight=greatest,
+        has_repeats=has_repeats,
+    )
 
 
 def measure(data: Dataset) -> Extent:
@@ -62,6 +79,7 @@ def join_extents(parts: list[Extent]) -> Extent:
         total_weight=sum(part.total_weight for part in parts),
         least_weight=min(part.least_weight for part in parts),
         greatest_weight=max(part.greatest_weight for part in parts),
+        has_repeats=all(part.has_repeats for part in parts),
         least_target=min(part.least_target for part in parts),
         greatest_target=max(part.greatest_target for part in parts),
     )
@@ -136,6 +154,7 @@ class Rulebook:
             n_classes=n_classes,
             n_components=n_components,
             weighted=not extent.least_weight == extent.greatest_weight == 1.0,
+            most_repeats=int(extent.greatest_weight) if extent.has_repeats else 0,
             least_weight=max(least_weight, _LEAST_WEIGHT * greatest_weight),
             least_target=math.ldexp(extent.least_target, -self._target_exponent),
             parameter=self.criterion.parameter,

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from flatcart._engine.jit.decorators import kernel
 from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices, Ints
-from flatcart._engine.problem import LEAF, UNDEFINED, TreeArrays
+from flatcart._engine.problem import LEAF, UNDEFINED, JoinedTrees, TreeArrays
 from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.records import Nodes
 from flatcart._engine.team import Team
@@ -17,7 +18,6 @@ from flatcart._engine.thresholds import threshold_between
 
 _GRAFTED = -2  # as a node's `left`: another subtree stands for it
 _UNREACHED = -1  # as a node's place in the tree: it lies below a split that was undone
-_FIRST_PLACE = np.zeros(1, np.int64)
 _NODE_COST = 15  # nanoseconds to measure or write one
 
 
@@ -192,8 +192,8 @@ def _write_nodes(subtree: Subtree, out: _Output) -> None:
         graft.places = subtree.places[stubs]
 
 
-def lay_out(root: Subtree, rulebook: Rulebook, team: Team) -> TreeArrays:
-    """The flat arrays of the whole tree."""
+def lay_out(root: Subtree, rulebook: Rulebook, team: Team, n_trees: int = 1) -> JoinedTrees:
+    """The flat arrays of the whole tree, or of one for each of the subtree's roots."""
     generations, parents = [], [root]
     while parents := [graft for subtree in parents for graft in subtree.stubs]:
         generations.append((parents, _NODE_COST * sum(len(each.nodes) for each in parents)))
@@ -201,14 +201,15 @@ def lay_out(root: Subtree, rulebook: Rulebook, team: Team) -> TreeArrays:
         team.map(_count_nodes, grafts, work)
     _count_nodes(root)
 
-    n_nodes, root.places = int(root.sizes[0]), _FIRST_PLACE
+    starts = np.array([0, *accumulate(root.sizes[:n_trees].tolist())], np.int64)
+    n_nodes, root.places = starts.item(-1), starts[:-1]
     out = _make_output(n_nodes, rulebook)
     _write_nodes(root, out)
     subtrees = [root]
     for grafts, work in generations:
         team.map(lambda graft: _write_nodes(graft, out), grafts, work)
         subtrees += grafts
-    return TreeArrays(
+    arrays = TreeArrays(
         feature=out.feature,
         threshold=out.threshold,
         left=out.left,
@@ -222,3 +223,4 @@ def lay_out(root: Subtree, rulebook: Rulebook, team: Team) -> TreeArrays:
         level_offsets=out.level_offsets,
         levels=_join_levels(subtrees, out.level_offsets),
     )
+    return JoinedTrees(arrays, starts)

@@ -8,17 +8,19 @@ from flatcart._engine.features import Features, counted_rows
 from flatcart._engine.histogram.bins import MOST_BINS
 from flatcart._engine.histogram.frontier import Budget
 from flatcart._engine.histogram.local_rows import LocalRows
-from flatcart._engine.presorted.grower import Source
 from flatcart._engine.presorted.schedule import Roots, grow_roots
+from flatcart._engine.presorted.source import Source
 from flatcart._engine.problem import Dataset, Settings, SparseRows
 from flatcart._engine.progress import Progress
-from flatcart._engine.rulebook import Rulebook, counted_targets, measure, measure_weights
+from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, measure, measure_weights
 from flatcart._engine.rules.records import Rules
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import Team
 
 _BATCH_CELLS = 500_000  # see `Budget`
 _FEWEST_DRAWN = 40  # histograms sum every feature, which does not pay if one in so many is drawn
+_FEW_DRAWN_WITH_RANKS = 4
+_CACHED_CELLS = 1 << 21  # the attribute lists of more would not stay in the processor's cache
 _LEAST_LARGE_ROWS = 1000
 
 
@@ -30,6 +32,13 @@ class PreparedTable:
         self.data, self.criterion = data, make_criterion(settings)
         self.criterion.check_targets(counted_targets(data))
         self._extent, self._features = measure(data), Features(data.X, data.weight, reused)
+
+    def rulebook(self, settings: Settings, weights: Extent) -> Rulebook:
+        """For a tree whose weights have this extent."""
+        if weights is not self._extent:
+            least, greatest = self._extent.least_target, self._extent.greatest_target
+            weights = weights._replace(least_target=least, greatest_target=greatest)
+        return Rulebook(self.data, settings, self.criterion, weights)
 
     def training_set(
         self,
@@ -45,12 +54,8 @@ class PreparedTable:
         """
         data, extent = self.data, self._extent
         if weight is not None:
-            data = data._replace(weight=weight)
-            self.criterion.check_targets(counted_targets(data))
-            extent = measure_weights(weight, len(weight))._replace(
-                least_target=extent.least_target, greatest_target=extent.greatest_target
-            )
-        rulebook = Rulebook(data, settings, self.criterion, extent)
+            data, extent = data._replace(weight=weight), measure_weights(weight, len(weight))
+        rulebook = self.rulebook(settings, extent)
         rows = counted_rows(data.weight, len(data.y)) if rows is None else rows.astype(np.int32)
         targets = rulebook.targets(data.y, data.weight)
         return LocalTrainingSet(self._features, rulebook, targets, rows, budget)
@@ -62,8 +67,19 @@ def _least_large_rows(rules: Rules, n_buckets: int) -> list[int]:
     A histogram has a fixed cost in every node. Sorting costs more for a row, but only once, so each
     further depth, up to four, doubles the rows that are better sorted.
     """
-    most_rows = max(_LEAST_LARGE_ROWS, 2 * n_buckets * rules.width // len(rules.n_levels))
+    most_rows = max(
+        _LEAST_LARGE_ROWS,
+        2 * n_buckets * rules.width // len(rules.n_levels),
+    )
     return [most_rows // divisor for divisor in (16, 8, 4, 2, 1)]
+
+
+def _is_mostly_small_nodes(source: Source, n_rows: int) -> bool:
+    """Whether a deep tree draws so few features that ranks serve its top as well as bins."""
+    rules = source.rules
+    draws_few = len(rules.n_levels) >= _FEW_DRAWN_WITH_RANKS * rules.max_features
+    is_deep = rules.max_depth >= n_rows.bit_length()
+    return draws_few and is_deep and source.count_cells(n_rows) <= _CACHED_CELLS
 
 
 class LocalTrainingSet:
@@ -78,7 +94,7 @@ class LocalTrainingSet:
         budget: Budget | None = None,
     ) -> None:
         self.rulebook, self.n_rows = rulebook, len(rows)
-        self._features, self._rows, self._budget = features, rows, budget
+        self._features, self.rows, self._budget = features, rows, budget
         self._store: LocalRows | None = None
         self._source = Source(
             X=features.X,
@@ -89,7 +105,7 @@ class LocalTrainingSet:
             most_levels=rulebook.most_levels,
         )
 
-    def _suits_histograms(self) -> bool:
+    def suits_histograms(self) -> bool:
         source, rules = self._source, self.rulebook.rules
         if isinstance(source.X, SparseRows) or not source.criterion.buckets or rules.random_splits:
             return False
@@ -99,16 +115,25 @@ class LocalTrainingSet:
             return False
         if len(rules.n_levels) > _FEWEST_DRAWN * rules.max_features:
             return False
+        if self._features.reused and _is_mostly_small_nodes(source, self.n_rows):
+            return False
         # Unless its children can be large too, the root does not repay the binning.
         n_buckets = int(np.where(rules.n_levels, rules.n_levels, MOST_BINS).sum(dtype=np.int64))
         return self.n_rows >= 3 * _least_large_rows(rules, n_buckets)[-1]
 
+    def prepare(self, team: Team) -> Source:
+        """Have a reused table make now what this tree, and any like it, would ask for."""
+        is_binned = self.suits_histograms()
+        if is_binned:
+            self._features.binned(self.rulebook.rules, self.rows, team)
+        return self._features.ready_to_sort(self._source, self.n_rows, is_binned, team)
+
     def open_store(self, team: Team) -> tuple[LocalRows, Budget] | None:
-        if not self._suits_histograms():
+        if not self.suits_histograms():
             return None
         source, rules = self._source, self.rulebook.rules
-        binned = self._features.binned(rules, self._rows, team)
-        self._store = LocalRows(self.rulebook, binned, source.targets, self._rows, team)
+        binned = self._features.binned(rules, self.rows, team)
+        self._store = LocalRows(self.rulebook, binned, source.targets, self.rows, team)
         least_rows = np.array(_least_large_rows(rules, len(binned.bins.lows)), np.int64)
         budget = Budget(least_rows, batch_cells=_BATCH_CELLS)
         if self.n_rows <= source.listed_rows()[1]:  # even the root may be handed over
@@ -118,11 +143,9 @@ class LocalTrainingSet:
     def presort(
         self, nodes: np.ndarray, path_gains: np.ndarray, team: Team, progress: Progress
     ) -> dict[int, Subtree]:
-        source, rows = self._source, [self._rows]
+        rows, is_binned = [self.rows], self._store is not None
         if self._store is not None:
             rows = list(map(self._store.rows_of, nodes["number"].tolist()))
         self._store = None  # and with it the codes, unless they are reused
-        if source.X.shape[0] > source.listed_rows()[1]:
-            self._features.refuse_infinity()
-        ranks = self._features.ranks(source, len(rows[-1]), team)
-        return grow_roots(source, Roots(nodes, rows, path_gains), ranks, team, progress)
+        source = self._features.ready_to_sort(self._source, sum(map(len, rows)), is_binned, team)
+        return grow_roots(source, Roots(nodes, rows, path_gains), team, progress)

@@ -9,6 +9,7 @@ used here, since it cannot leave one of those half taken.
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -28,9 +29,11 @@ _DELAYS_CTRL_C = 100_000_000
 class Team:
     """Up to `size` threads, which start when they are needed and end with the `with` block."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.stop = np.zeros(1, np.uint8)  # set after an error or Ctrl-C; long kernels watch it
+    def __init__(self, size: int, within: "Team | None" = None) -> None:
+        """A team that works for a thread of another is `within` that one, and stops with it."""
+        self.size, self._is_inner = size, within is not None
+        # Set after an error or Ctrl-C. Long kernels watch it.
+        self.stop: np.ndarray = within.stop if within else np.zeros(1, np.uint8)
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Any] = SimpleQueue()
         self._lock = threading.Lock()
@@ -38,12 +41,18 @@ class Team:
     def __enter__(self) -> "Team":
         return self
 
-    def __exit__(self, *_: Any) -> None:
-        self.stop[0] = 1
+    def __exit__(self, failure: type | None, *_: Any) -> None:
+        if failure or not self._is_inner:
+            self.stop[0] = 1
         self._jobs.put(None)
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
+
+    def check(self) -> None:
+        """Raise `CancelledError` if kernels may have stopped short, so that nobody reads on."""
+        if self.stop[0]:
+            raise CancelledError
 
     def claim(self, claims: np.ndarray) -> int:
         """An item that no other thread has, or `NO_ITEM`. Kernels loop over `claimed(claims)`."""
@@ -80,7 +89,9 @@ class Team:
         n_own = 0 if listens else 1
         n_others = self._hire(n_threads - n_own)
         if not n_others:
-            return [task(0, claims)]
+            results = [task(0, claims)]
+            self.check()
+            return results
         outcomes: SimpleQueue[Any] = SimpleQueue()
         try:
             for thread in range(n_own, n_own + n_others):
@@ -94,6 +105,7 @@ class Team:
                 if error is not None:
                     raise error
                 results.append(result)
+            self.check()
             return results
         finally:
             claims[END] = 0

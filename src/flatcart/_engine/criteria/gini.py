@@ -42,8 +42,8 @@ def _prepare(work: Workspace, node: OpenNode, summary: Floats) -> None:
     for i in range(len(rows)):
         row = rows[i]
         scratch.by_row[row] = weight_of(work.targets.weight, row) if shares[slots[row]] else 0.0
-    if not work.rules.weighted:
-        tabulate_balance(scratch.by_count, node.count, 1.0)
+    if work.rules.most_repeats:
+        tabulate_balance(scratch.by_count, int(node.weight), 1.0)
 
 
 @callback
@@ -57,7 +57,7 @@ def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, swee
         minor_share += shares[slot]
         shares_squared += shares[slot] * shares[slot]
     at, step, least_near, limit = sweep.first, sweep.step, sweep.least_near, sweep.weight_limit
-    floor, inverse = node.floor, 1.0 / node.weight
+    floor, inverse, has_balance = node.floor, 1.0 / node.weight, work.rules.most_repeats > 0
     weight = minor_weight = near_squared = near_times_shares = 0.0
     for count in range(1, sweep.n_entries + 1):
         entry = entries[at]
@@ -69,14 +69,13 @@ def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, swee
         near_squared += added * (2.0 * before + added)
         near_times_shares += added * shares[slot]
         minor_weight += added
-        if len(weights):
-            weight += weights[row]
-            if weight > limit:
-                return count - 1
-            balance = 1.0 / (weight * (1.0 - weight * inverse))
+        weight += weight_of(weights, row)
+        if has_balance:
+            balance = scratch.by_count[int(weight) - 1]
+        elif weight > limit:
+            return count - 1
         else:
-            weight += 1.0
-            balance = scratch.by_count[count - 1]
+            balance = 1.0 / (weight * (1.0 - weight * inverse))
         major_excess = minor_share * weight - minor_weight
         squares = near_squared + weight * (weight * shares_squared - 2.0 * near_times_shares)
         gain = (squares + major_excess * major_excess) * balance

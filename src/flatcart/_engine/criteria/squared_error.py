@@ -1,26 +1,27 @@
 """Squared error. Gini is the same loss on class indicators, and shares its shortcuts."""
 
-import math
-
 import numpy as np
 
 from flatcart._engine.criteria.families import additive, means
 from flatcart._engine.criteria.families.additive import consider_means
+from flatcart._engine.criteria.families.branchless import make_best_gains
 from flatcart._engine.data import Targets, weight_of
 from flatcart._engine.jit.decorators import callback, inlined
-from flatcart._engine.jit.intrinsics import float_bits, from_bits, larger, shift_right, smaller
+from flatcart._engine.jit.vectors import (
+    QUAD,
+    in_lane,
+    lanes_at_most,
+    load_quad,
+    plus_where,
+    quad_of_one,
+)
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.lists import (
-    MISSING_RANK,
-    N_HEADERS,
-    count_below,
-    feature_of,
-    list_at,
     rank_of,
     row_of,
 )
 from flatcart._engine.presorted.workspace import Scratch, Sweep, Workspace, rows_of
-from flatcart._engine.rules.choice import TIE
+from flatcart._engine.rules.choice import has_room, offer
 from flatcart._engine.rules.criterion import Criterion, RowLoss, Sums, Sweeper
 from flatcart._engine.rules.records import SUMS, OpenNode, Rules
 from flatcart._engine.sorting import Sorter
@@ -49,41 +50,48 @@ def _describe(
 
 
 def excess_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
-    return Scratch(by_row=np.empty(n_rows), by_count=np.empty(most_rows))
+    by_count = np.empty(most_rows * rules.most_repeats)
+    return Scratch(
+        by_row=np.empty(n_rows), by_count=by_count, codes=np.empty((1, n_rows), np.int32)
+    )
 
 
 @inlined
 def tabulate_balance(by_count: Floats, count: int, factor: float) -> None:
-    """With unit weights, a gain is the near side's squared excess times this."""
+    """A gain is the near side's squared excess times this, by its weight if that is whole."""
     for near in range(1, count):
         by_count[near - 1] = factor * count / (near * (count - near))
 
 
 @inlined
+def _excess_of_row(work: Workspace, summary: Floats, rounding: float, row: int) -> float:
+    """For one output, or the second of two classes. `rounding` is what the mean's digits lack."""
+    rules, targets, mean = work.rules, work.targets, summary[len(summary) - 1]
+    if rules.classifies:  # the first class's share is `1 - mean` with all its digits
+        label = targets.labels[row, 0]
+        excess = label * summary[rules.means_at] - (1 - label) * mean
+    else:
+        excess = targets.y[row, 0] - mean - rounding
+    return weight_of(targets.weight, row) * excess
+
+
+@inlined
 def find_excesses(work: Workspace, node: OpenNode, summary: Floats) -> None:
-    """Each row's excess in `scratch.by_row`, for one output or for the second of two classes."""
-    rules, targets, excesses, rows = (
-        work.rules,
-        work.targets,
-        work.scratch.by_row,
-        rows_of(work, node),
-    )
-    mean, rounding = summary[len(summary) - 1], summary[SUMS] / node.weight
+    """Put each row's in `scratch.by_row`."""
+    rows, rounding = rows_of(work, node), summary[SUMS] / node.weight
     for i in range(len(rows)):
-        row = rows[i]
-        if rules.classifies:  # the first class's share is `1 - mean` with all its digits
-            label = targets.labels[row, 0]
-            excess = label * summary[rules.means_at] - (1 - label) * mean
-        else:
-            excess = targets.y[row, 0] - mean - rounding
-        excesses[row] = weight_of(targets.weight, row) * excess
+        work.scratch.by_row[rows[i]] = _excess_of_row(work, summary, rounding, rows[i])
 
 
 @callback
 def _prepare(work: Workspace, node: OpenNode, summary: Floats) -> None:
     find_excesses(work, node, summary)
-    if not work.rules.weighted:
-        tabulate_balance(work.scratch.by_count, node.count, work.rules.n_components)
+    if work.rules.weighted and node.number < len(work.roots):  # integers serve `branchless` better
+        rows = rows_of(work, node)
+        for i in range(len(rows)):
+            work.scratch.codes[0, rows[i]] = int(work.targets.weight[rows[i]])
+    if work.rules.most_repeats:
+        tabulate_balance(work.scratch.by_count, int(node.weight), work.rules.n_components)
 
 
 @callback
@@ -91,87 +99,64 @@ def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, swee
     excesses, balance, weights = work.scratch.by_row, work.scratch.by_count, work.targets.weight
     at, step, least_near, limit = sweep.first, sweep.step, sweep.least_near, sweep.weight_limit
     inverse, n_components = 1.0 / node.weight, float(work.rules.n_components)
-    floor, excess, weight = node.floor, 0.0, 0.0
+    floor, excess, weight, has_balance = node.floor, 0.0, 0.0, work.rules.most_repeats > 0
     for count in range(1, sweep.n_entries + 1):
         entry = entries[at]
         at += step
         excess += excesses[row_of(entry)]
-        if len(weights):
-            weight += weights[row_of(entry)]
-            if weight > limit:
-                return count - 1
-            gain = n_components * excess * (excess / (weight * (1.0 - weight * inverse)))
+        weight = weight + weights[row_of(entry)] if len(weights) else count
+        if has_balance:
+            gain = excess * excess * balance[int(weight) - 1]
+        elif weight > limit:
+            return count - 1
         else:
-            weight, gain = count, excess * excess * balance[count - 1]
+            gain = n_components * excess * (excess / (weight * (1.0 - weight * inverse)))
         if count >= least_near and gain >= floor and rank_of(entry) != rank_of(entries[at]):
             floor = consider_means(work, node, summary, gain, (count, weight), excess)
     return sweep.n_entries
 
 
-@inlined
-def _best_gain(scratch: Scratch, entries: Ints, at: int, step: int, least: int, n: int) -> float:
-    """What a sweep of `n` entries would find, with at least `least` rows on the near side."""
-    excesses, balance, excess = scratch.by_row, scratch.by_count, 0.0
-    for _ in range(smaller(least - 1, n)):
-        excess += excesses[row_of(entries[at])]
-        at += step
-    best, entry = -1, entries[at]
-    for moved in range(least - 1, n):
-        excess += excesses[row_of(entry)]
-        at += step
-        # Gains order as their bits do, and among integers the compiler does not branch.
-        all_ones_if_tied = (shift_right(entry ^ entries[at], 32) - 1) >> 63
-        best = larger(float_bits(excess * excess * balance[moved]) | all_ones_if_tied, best)
-        entry = entries[at]
-    return from_bits(best) if best >= 0 else -math.inf
-
-
 @callback
-def _best_gains(work: Workspace, node: OpenNode) -> int:
-    """Most nodes of a deep tree have a few rows and many tied cuts, where a sweep's branches cannot
-    be guessed. This does the arithmetic of `_sweep` for unit weights, without any."""
-    rules, scratch, count = work.rules, work.scratch, node.count
-    least = larger(rules.min_leaf_rows, math.ceil(rules.min_leaf_weight))
-    n_lists, start, end, best_of_all = 0, node.lists_begin, node.lists_end, -math.inf
-    while start < end:
-        entries = list_at(work.lists, start)
-        feature, length = feature_of(entries[0]), len(entries) - N_HEADERS
-        if rules.n_levels[feature] or rank_of(entries[length]) == MISSING_RANK:
-            best = math.nan
-        elif work.lister.is_distinct[feature] & (least == 1):
-            best = excess = 0.0
-            for moved in range(count - 1):
-                excess += scratch.by_row[row_of(entries[moved + 1])]
-                best = larger(excess * excess * scratch.by_count[moved], best)
-        elif length == count:
-            best = _best_gain(scratch, entries, 1, 1, least, count - least)
-        else:  # from both ends to the zeros
-            n_negative = count_below(entries, 0)
-            n_up, n_down = (
-                smaller(n_negative, count - least),
-                smaller(length - n_negative, count - least),
-            )
-            best = larger(
-                _best_gain(scratch, entries, 1, 1, least, n_up),
-                _best_gain(scratch, entries, length, -1, least, n_down),
-            )
-        work.searched[n_lists], work.list_starts[feature] = feature, start
-        work.cuts[feature].best_gain, best_of_all = best, larger(best, best_of_all)
-        n_lists += 1
-        start += length + 1
-    node.floor = larger(node.floor, best_of_all - TIE * node.loss)
-    return n_lists
+def _offer_lanes(
+    work: Workspace, node: OpenNode, summary: Floats, features: Indices, thresholds: Floats
+) -> None:
+    """With whole weights, the right side follows exactly from the left."""
+    rules, rows, limits = work.rules, rows_of(work, node), load_quad(thresholds, 0)
+    rounding = summary[SUMS] / node.weight
+    counts = weights = excesses = quad_of_one(0.0)
+    for i in range(len(rows)):
+        left = lanes_at_most(load_quad(work.cells, QUAD * i), limits)
+        counts = plus_where(counts, left, 1.0)
+        weights = plus_where(weights, left, weight_of(work.targets.weight, rows[i]))
+        excesses = plus_where(excesses, left, _excess_of_row(work, summary, rounding, rows[i]))
+    for lane in range(len(features)):
+        count, weight, excess = (
+            in_lane(counts, lane),
+            in_lane(weights, lane),
+            in_lane(excesses, lane),
+        )
+        far_weight = node.weight - weight
+        if has_room(rules, count, weight) & has_room(rules, node.count - count, far_weight):
+            gain = rules.n_components * excess * (excess * (node.weight / (weight * far_weight)))
+            offer(node, work.cuts[features[lane]], gain, 0.0, False)
 
 
 BUCKET_SWEEPER = additive.bucket_sweeper(score, is_deviance=False)
 _SWEEPER = Sweeper(sweep=_sweep, prepare=_prepare, make_scratch=excess_scratch)
-_BRANCHLESS_SWEEPER = _SWEEPER._replace(best_gains=_best_gains)
+_RANDOM_SWEEPER = _SWEEPER._replace(offer_lanes=_offer_lanes)
+_BRANCHLESS_SWEEPERS = [
+    _SWEEPER._replace(best_gains=make_best_gains(weighted)) for weighted in (False, True)
+]
 
 
 def single_excess_sweeper(rules: Rules) -> Sweeper:
     """For one output, or two classes, whose excesses differ only in sign."""
-    is_plain = not (rules.weighted or len(rules.monotonic) or rules.random_splits)
-    return _BRANCHLESS_SWEEPER if is_plain else _SWEEPER
+    if not rules.most_repeats or len(rules.monotonic):
+        return _SWEEPER
+    if rules.random_splits:
+        return _RANDOM_SWEEPER
+    limits_weight = rules.weighted and rules.min_leaf_weight > 0.0
+    return _SWEEPER if limits_weight else _BRANCHLESS_SWEEPERS[bool(rules.weighted)]
 
 
 class SquaredError(Criterion):

@@ -88,7 +88,7 @@ def _search_node(search: Search, scanner: Scanner, place: int) -> None:
             draw_feature(node, features, n_shuffled)
             n_shuffled += 1
         _search_features(search, scanner, place, features[first : plan.n_drawn])
-    undo_draws(node, features, n_shuffled)
+    undo_draws(features, n_shuffled)
 
 
 @kernel

@@ -56,6 +56,14 @@ def quad(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @intrinsic
+def in_lane(typing: Any, vector: Any, lane: Any) -> Any:
+    def emit(code: Emitter, *values: Any) -> Any:
+        return code.builder.extract_element(*values)
+
+    return float64(_QUAD, int64), lowering(emit)
+
+
+@intrinsic
 def load_quad(typing: Any, view: Any, index: Any) -> Any:
     """`view[index:index + 4]`"""
     return _QUAD(view, int64), lowering(_load)
@@ -69,6 +77,14 @@ def plus_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
         return code.builder.fadd(_load(code, floats, start), vector)
 
     return _QUAD(view, int64, _QUAD), lowering(emit)
+
+
+@intrinsic
+def add_quads(typing: Any, a: Any, b: Any) -> Any:
+    def emit(code: Emitter, *values: Any) -> Any:
+        return code.builder.fadd(*values)
+
+    return _QUAD(_QUAD, _QUAD), lowering(emit)
 
 
 @intrinsic
@@ -91,9 +107,61 @@ def store_quad(typing: Any, view: Any, index: Any, value: Any) -> Any:
     return types.none(view, int64, _QUAD), lowering(emit)
 
 
-def _in_all_lanes(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
+def _extreme_quad(comparison: str) -> Any:
+    def emit(code: Emitter, *values: Any) -> Any:
+        return code.builder.select(code.builder.fcmp_ordered(comparison, *values), *values)
+
+    return _QUAD(_QUAD, _QUAD), lowering(emit)
+
+
+@intrinsic
+def larger_quad(typing: Any, a: Any, b: Any) -> Any:
+    """`larger` in each lane."""
+    return _extreme_quad(">")
+
+
+@intrinsic
+def smaller_quad(typing: Any, a: Any, b: Any) -> Any:
+    return _extreme_quad("<")
+
+
+@intrinsic
+def lanes_at_most(typing: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit `k` is `a[k] <= b[k]`."""
+
+    def emit(code: Emitter, *values: Any) -> Any:
+        builder = code.builder
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(QUAD))
+        return builder.zext(bits, INT64)
+
+    return int64(_QUAD, _QUAD), lowering(emit)
+
+
+def _in_all_lanes(builder: Any, value: Any, size: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, size)(ir.Undefined), value, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, size)(None))
+
+
+@intrinsic
+def quad_of_one(typing: Any, value: Any) -> Any:
+    def emit(code: Emitter, number: Any) -> Any:
+        return _in_all_lanes(code.builder, number, QUAD)
+
+    return _QUAD(float64), lowering(emit)
+
+
+@intrinsic
+def plus_where(typing: Any, totals: Any, lanes: Any, value: Any) -> Any:
+    """`totals` with `value` added in each lane whose bit is set in `lanes`."""
+
+    def emit(code: Emitter, vector: Any, bits: Any, number: Any) -> Any:
+        builder = code.builder
+        mask = builder.trunc(bits, ir.IntType(QUAD))
+        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), QUAD))
+        added = builder.fadd(vector, _in_all_lanes(builder, number, QUAD))
+        return builder.select(mask, added, vector)
+
+    return _QUAD(_QUAD, int64, float64), lowering(emit)
 
 
 @intrinsic
@@ -128,7 +196,7 @@ SIGN_BIT = 2**31  # of a float32
 
 @cache
 def has_avx512() -> bool:
-    """Whether `compare_picked` can be compiled."""
+    """Whether `compare_picked` can be compiled, and `part_words` is a few instructions."""
     _, _, features = processor()
     return {"+avx512f", "+avx"} <= set(features.split(","))
 
@@ -183,3 +251,37 @@ def transpose_square(typing: Any, source: Any, stride: Any, n_columns: Any, targ
             code.store(code.advance(out, 2 * row, _SINGLES), vector, align=4)
 
     return types.none(int64, int64, int64, int64), lowering(emit)
+
+
+OCTET = 8  # words that `part_words` takes
+
+
+@intrinsic
+def part_words(typing: Any, view: Any, at: Any, bits: Any, clear_at: Any, set_at: Any) -> Any:
+    """Copy eight words from `view[at:]` to two places, by whether their bits are clear or set.
+
+    Returns how many are set. All eight words from either place on may be overwritten.
+    """
+
+    def emit(code: Emitter, words: Any, start: Any, pattern: Any, *targets: Any) -> Any:
+        builder, octet = code.builder, ir.VectorType(INT64, OCTET)
+        loaded = code.load(_place(code, words, start, OCTET), octet, align=8)
+        for target, picked in zip(targets, (builder.not_(pattern), pattern), strict=True):
+            _store_picked(code, _place(code, words, target, OCTET), loaded, picked)
+        return builder.ctpop(pattern)
+
+    return int64(view, *[int64] * 4), lowering(emit)
+
+
+def _store_picked(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
+    builder = code.builder
+    if has_avx512():
+        mask = builder.trunc(bits, ir.IntType(OCTET))
+        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), OCTET))
+        packed = code.call("llvm.x86.avx512.mask.compress.v8i64", octet.type, octet, octet, mask)
+        code.store(place, packed, align=8)
+        return
+    for lane in range(OCTET):  # a word that is not picked is overwritten by the next
+        code.store(place, builder.extract_element(octet, INT32(lane)))
+        step = builder.and_(builder.lshr(bits, INT64(lane)), INT64(1))
+        place = code.advance(place, step, INT64)

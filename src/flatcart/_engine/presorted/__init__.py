@@ -11,8 +11,11 @@ lists follow each other and end with one more header:
 A *sweep* walks along a list, moving rows to the *near* side of the cut. After a split, each list
 is partitioned stably between the children.
 
-listing       sorts features into lists, and `lists` reads and partitions them
+listing       sorts features into lists, as `ranks` does sooner for a table with many trees
+lists         reads and partitions them
 search        finds a list's best cut; `categories` and `chance` do so in other ways
+unsorted      the random splitter on dense numbers, which needs no lists
+source        chooses among all these
 builder       the loop over the nodes, in a `workspace` that a `grower` owns
 schedule      deals subtrees out to the threads
 """

@@ -7,6 +7,7 @@ import math
 
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import copy
+from flatcart._engine.jit.views import Floats
 from flatcart._engine.presorted.listing import call_list_features
 from flatcart._engine.presorted.lists import (
     LAST_HEADER,
@@ -22,7 +23,7 @@ from flatcart._engine.presorted.workspace import (
     call_best_gains,
     call_prepare,
     call_search_drawn,
-    call_send_levels,
+    call_send,
     rows_of,
 )
 from flatcart._engine.rules.choice import true_gain, winner
@@ -72,22 +73,30 @@ def _name_features(work: Workspace, node: OpenNode, all_tie: bool) -> int:
 
 
 @inlined
+def _search_all(work: Workspace, node: OpenNode, summary: Floats, all_tie: bool) -> int:
+    if work.callbacks.best_gains and not all_tie:
+        begin, end = node.lists_begin, node.lists_end
+        n_lists = call_best_gains(work.callbacks.best_gains, work, node, begin, end, work.searched)
+    else:
+        n_lists = _name_features(work, node, all_tie)
+    features = work.searched[:n_lists]
+    for i in range(len(features)):
+        if math.isnan(work.cuts[features[i]].best_gain) and not work.lister.stop[0]:
+            search_list(work, node, summary, work.list_starts[features[i]])
+    return winner(node, work.cuts, features)
+
+
+@inlined
 def _best_feature(work: Workspace, place: int) -> int:
     node, summary, callbacks = work.stack[place], work.summaries[place], work.callbacks
     if callbacks.prepare:
         call_prepare(callbacks.prepare, work, node, summary)
+    all_tie = False
     if node.lists_end == UNLISTED or work.rules.max_features < len(work.features):
-        return call_search_drawn(callbacks.search_drawn, work, node, summary)
-
-    all_tie = node.count == 2 and not len(work.rules.monotonic)  # there is one way to part two rows
-    if callbacks.best_gains and not all_tie:
-        features = work.searched[: call_best_gains(callbacks.best_gains, work, node)]
+        feature = call_search_drawn(callbacks.search_drawn, work, node, summary)
     else:
-        features = work.searched[: _name_features(work, node, all_tie)]
-    for i in range(len(features)):
-        if math.isnan(work.cuts[features[i]].best_gain) and not work.lister.stop[0]:
-            search_list(work, node, summary, work.list_starts[features[i]])
-    feature = winner(node, work.cuts, features)
+        all_tie = node.count == 2 and not len(work.rules.monotonic)  # two rows part in one way
+        feature = _search_all(work, node, summary, all_tie)
     if feature != NO_FEATURE and (all_tie or callbacks.best_gains):  # its cut is not known yet
         search_list(work, node, summary, work.list_starts[feature])
         if work.cuts[feature].best_gain < node.floor:
@@ -99,14 +108,21 @@ def _best_feature(work: Workspace, place: int) -> int:
 def _split(work: Workspace, place: int, feature: int) -> None:
     """Record the node's split, partition its rows, and stack its two children above it."""
     node, counts = work.stack[place], work.counts[0]
-    split, entries = work.nodes[node.number], list_at(work.lists, work.list_starts[feature])
+    split, summary, start = (
+        work.nodes[node.number],
+        work.summaries[place],
+        work.list_starts[feature],
+    )
     split.feature, split.gain, split.left = feature, true_gain(work.cuts[feature]), counts.n_nodes
     counts.n_nodes += 2
     if work.rules.n_levels[feature]:
-        summary = work.summaries[place]
-        call_send_levels(work.callbacks.send_levels, work, node, summary, entries, split)
+        call_send(
+            work.callbacks.send_levels, work, node, summary, list_at(work.lists, start), split
+        )
+    elif work.callbacks.send_unsorted:
+        call_send(work.callbacks.send_unsorted, work, node, summary, work.lists[:0], split)
     else:
-        send_numbers(work, node, entries, split)
+        send_numbers(work, node, list_at(work.lists, start), split)
     n_left = partition_rows(rows_of(work, node), work.goes_left, work.spare_lists[1])
 
     children = work.stack[place + 1 :]

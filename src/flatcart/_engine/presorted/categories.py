@@ -6,11 +6,12 @@ instead put the levels in an order of their own, and cut that as numbers are cut
 
 from flatcart._engine.jit.decorators import callback, helper, inlined
 from flatcart._engine.jit.intrinsics import clear, copy
+from flatcart._engine.jit.vectors import add_quads, quad_of_one, store_quad
 from flatcart._engine.jit.views import Floats, Ints
 from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS, rank_of, row_of
 from flatcart._engine.presorted.search import ANY_CUT, offer_cuts, with_zeros
 from flatcart._engine.presorted.workspace import Workspace, call_order_level
-from flatcart._engine.rules.buckets import add_row
+from flatcart._engine.rules.buckets import add_row, fits_a_quad, quad_of
 from flatcart._engine.rules.draws import THRESHOLD, draw
 from flatcart._engine.rules.records import COUNT, Cut, Node, OpenNode
 from flatcart._engine.rules.subsets import (
@@ -24,6 +25,24 @@ from flatcart._engine.rules.subsets import (
 from flatcart._engine.sorting import sort
 
 
+@inlined
+def _sum_run(work: Workspace, entries: Ints, means: Floats, bucket: Floats) -> int:
+    """Fill a bucket with the first entries, as far as they have one rank. Counts them."""
+    rules, targets, code, size = work.rules, work.targets, rank_of(entries[0]), 0
+    if fits_a_quad(rules):  # in a register, where a row need not wait for the one before
+        sums = quad_of_one(0.0)
+        while rank_of(entries[size]) == code:
+            sums = add_quads(sums, quad_of(targets, row_of(entries[size]), means[0]))
+            size += 1
+        store_quad(bucket, 0, sums)
+        return size
+    clear(bucket)
+    while rank_of(entries[size]) == code:
+        add_row(rules, targets, row_of(entries[size]), means, bucket)
+        size += 1
+    return size
+
+
 @helper
 def _sum_levels(
     work: Workspace, node: OpenNode, summary: Floats, feature: int, entries: Ints
@@ -33,16 +52,14 @@ def _sum_levels(
     rows, means = work.lister.sorted_rows, summary[rules.means_at :]
     n, at = 0, 1
     while at <= node.count:
-        code, bucket, size = rank_of(entries[at]), levels.buckets[n], 0
-        clear(bucket)
-        while rank_of(entries[at]) == code:
-            row = row_of(entries[at])
-            add_row(rules, work.targets, row, means, bucket)
-            rows[size] = row
-            at, size = at + 1, size + 1
+        code = rank_of(entries[at])
+        size = _sum_run(work, entries[at:], means, levels.buckets[n])
         if order_level:
+            for i in range(size):
+                rows[i] = row_of(entries[at + i])
             key = call_order_level(order_level, work, node, feature, rows[:size], code)
             levels.sorter.values[n] = key
+        at += size
         levels.codes[n] = code
         n += 1
     if order_level:

@@ -1,98 +1,26 @@
 """The Python side of the builder: it owns the memory, and can give part of its work away."""
 
-from functools import cache
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from flatcart._engine.data import Targets
-from flatcart._engine.jit.views import NO_INDICES
+from flatcart._engine.jit.decorators import NO_CALLBACK
+from flatcart._engine.jit.vectors import QUAD
+from flatcart._engine.jit.views import NO_FLOATS, NO_FLOATS2, NO_INDICES
 from flatcart._engine.memory import with_room
-from flatcart._engine.presorted import builder, categories, chance, listing, workspace
+from flatcart._engine.presorted import builder
 from flatcart._engine.presorted.builder import STACK_SIZE
 from flatcart._engine.presorted.listing import Lister, list_all, make_lister, refuse_infinity
-from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS, select_rows
-from flatcart._engine.presorted.workspace import Callbacks, Counts, Scratch, Sweep, Workspace
-from flatcart._engine.problem import SparseRows
-from flatcart._engine.rules.criterion import Criterion, Sweeper, call_describe
-from flatcart._engine.rules.records import UNLISTED, Cut, Node, OpenNode, Rules
+from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS
+from flatcart._engine.presorted.source import Source
+from flatcart._engine.presorted.unsorted import N_PATTERNS
+from flatcart._engine.presorted.workspace import Counts, Scratch, Sweep, Workspace
+from flatcart._engine.rules.records import UNLISTED, Cut, Node, OpenNode
 from flatcart._engine.rules.subsets import NO_LEVELS, make_levels
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import Team
 
 _FIRST_VALUES = 1 << 22  # room for nodes starts at no more floats than this, and doubles
-_LISTED_CELLS = 1 << 25  # of one subtree, at up to 16 bytes each
-_FEW_DRAWN = 8  # with one feature in so many drawn, sorting those in each node is quicker
 _SPARE_WORDS = 2 * STACK_SIZE  # for the last header and a stray entry of each stacked node
-
-
-class Source(NamedTuple):
-    """What subtrees are grown from."""
-
-    X: np.ndarray | SparseRows
-    targets: Targets
-    rules: Rules
-    criterion: Criterion
-    sweeper: Sweeper
-    most_levels: int
-
-    def listed_rows(self) -> tuple[int, int]:
-        """The least and the most rows of a node that keeps attribute lists."""
-        n_rows, n_features = self.X.shape
-        one_in = n_features // self.rules.max_features
-        if isinstance(self.X, np.ndarray):
-            return 0, _LISTED_CELLS // n_features if one_in < _FEW_DRAWN else 0
-        # A node without lists reads whole columns, which only its few features or rows excuse.
-        return (0, n_rows) if one_in < _FEW_DRAWN else (2 * one_in, n_rows // one_in)
-
-    def count_cells(self, n_rows: int) -> int:
-        """About how much a search of so many rows has to read."""
-        X = self.X
-        n_cells = len(X.data) + n_rows if isinstance(X, SparseRows) else n_rows * X.shape[1]
-        return n_cells * self.rules.n_outputs
-
-    def entry_cost(self) -> int:
-        """About the nanoseconds that the builder spends on an entry."""
-        return self.sweeper.cost * self.rules.width
-
-
-class Ranks(NamedTuple):
-    """The attribute lists of a whole table, from which any tree can pick its own rows."""
-
-    table_rows: np.ndarray
-    lists: np.ndarray
-    is_distinct: np.ndarray
-
-
-def rank_rows(source: Source, table_rows: np.ndarray, team: Team) -> Ranks:
-    lister = make_lister(source.X, source.rules.n_levels, table_rows, len(table_rows), team.stop)
-    n_entries = len(lister.sparse_columns.values) or len(table_rows) * lister.X.shape[1]
-    lists = np.empty(n_entries + source.X.shape[1], np.int64)
-    return Ranks(table_rows, lists[: list_all(lister, lists, team)], lister.is_distinct)
-
-
-@cache
-def _find_callbacks(
-    describe: Any, sweeper: Sweeper, has_levels: bool, at_random: bool, draws: bool, is_dense: bool
-) -> Callbacks:
-    order_level = chance.order_at_random if at_random else sweeper.order_level
-    list_features = listing.list_dense if is_dense else listing.list_sparse
-
-    def address(interface: Any, implementation: Any, is_needed: bool = True) -> int:
-        return interface.address_of(implementation if is_needed else None)
-
-    return Callbacks(
-        describe=address(call_describe, describe),
-        prepare=address(workspace.call_prepare, sweeper.prepare),
-        best_gains=address(workspace.call_best_gains, sweeper.best_gains),
-        sweep=address(workspace.call_sweep, sweeper.sweep),
-        order_level=address(workspace.call_order_level, order_level, has_levels),
-        search_levels=address(workspace.call_search, categories.search_levels, has_levels),
-        send_levels=address(workspace.call_send_levels, categories.send_levels, has_levels),
-        search_at_random=address(workspace.call_search, chance.search_at_random, at_random),
-        search_drawn=address(workspace.call_search_drawn, chance.search_drawn, draws),
-        list_features=address(listing.call_list_features, list_features),
-    )
 
 
 def _make_lists(lister: Lister, listed_rows: int, most_rows: int) -> np.ndarray:
@@ -125,14 +53,8 @@ def _make_workspace(
     levels, most_levels = NO_LEVELS, min(source.most_levels, most_rows)
     if most_levels:
         levels = make_levels(most_levels, rules.width, rules.n_components, source.criterion.buckets)
-    callbacks = _find_callbacks(
-        source.criterion.describe,
-        sweeper,
-        has_levels=most_levels > 0,
-        at_random=rules.random_splits,
-        draws=most_rows > most_listed or rules.max_features < n_features,
-        is_dense=isinstance(source.X, np.ndarray),
-    )
+    callbacks = source.callbacks(most_rows)
+    is_unsorted = callbacks.send_unsorted != NO_CALLBACK
     make_scratch = sweeper.make_scratch
     return Workspace(
         rules=rules,
@@ -161,6 +83,9 @@ def _make_workspace(
         spare_lists=np.empty((2, most_rows + N_HEADERS), np.int64),
         scratch=make_scratch(rules, n_rows, most_rows) if make_scratch else Scratch(),
         levels=levels,
+        lanes=np.empty(QUAD, np.int32) if is_unsorted else NO_INDICES,
+        cells=np.empty(QUAD * most_rows) if is_unsorted else NO_FLOATS,
+        patterns=np.empty((N_PATTERNS + 2, rules.width)) if is_unsorted else NO_FLOATS2,
     )
 
 
@@ -179,30 +104,40 @@ class Grower:
         path_gains: np.ndarray,
         stop: np.ndarray,
     ) -> "Grower":
-        """The largest root comes last, and each one's rows ascend."""
-        table_rows, targets, most_rows = their_rows[0], source.targets, len(their_rows[-1])
+        """Of one tree. Each root's rows ascend."""
+        table_rows, targets = their_rows[0], source.targets
         if len(roots) > 1:
             table_rows = np.concatenate(their_rows)
         if len(roots) > 1 or len(table_rows) < source.X.shape[0]:
             targets = targets.take(table_rows)
-        lister = make_lister(source.X, source.rules.n_levels, table_rows, most_rows, stop)
+        return cls.of_rows(source, roots, table_rows, targets, path_gains, stop)
+
+    @classmethod
+    def of_rows(
+        cls,
+        source: Source,
+        roots: np.ndarray,
+        table_rows: np.ndarray,
+        targets: Targets,
+        path_gains: np.ndarray,
+        stop: np.ndarray,
+    ) -> "Grower":
+        """The roots' rows of X lie end to end, and so do their `targets`."""
+        most_rows = max(roots["count"].tolist())
+        lister = make_lister(
+            source.X, source.rules.n_levels, table_rows, most_rows, stop, source.ranks
+        )
         rows = np.arange(len(table_rows), dtype=np.int32)
         work = _make_workspace(source, lister, targets, rows, roots, path_gains)
         return cls(source, work, Subtree())
 
-    def list_root(self, ranks: Ranks | None, team: Team) -> None:
-        """Get a lone root's lists sooner than the builder would: from `ranks`, or by a team."""
-        work, lister = self.work, self.work.lister
-        if not work.least_listed_rows <= len(work.rows) <= work.most_listed_rows:
-            return
-        if ranks is not None:
-            new_numbers = np.full(self.source.X.shape[0], -1, np.int32)
-            new_numbers[lister.table_rows] = work.rows
-            lister.is_distinct[:] = ranks.is_distinct
-            numbers = new_numbers[ranks.table_rows]
-            self._set_root_lists(select_rows(ranks.lists, numbers, len(work.rows), work.lists))
-        else:
-            self._set_root_lists(list_all(lister, work.lists, team))
+    def list_root(self, team: Team) -> None:
+        """Get a lone root's lists by a team, and so sooner than the builder would."""
+        work = self.work
+        if work.least_listed_rows <= len(work.rows) <= work.most_listed_rows:
+            self._set_root_lists(
+                list_all(self.source.list_features(), work.lister, work.lists, team)
+            )
 
     def _set_root_lists(self, end: int) -> None:
         root = self.work.roots.copy()

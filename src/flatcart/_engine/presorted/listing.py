@@ -1,7 +1,7 @@
 """Sorting features into attribute lists."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from flatcart._engine.data import AHEAD, NOT_SPARSE, Compressed, cell_address, d
 from flatcart._engine.jit.decorators import helper, inlined, interface, kernel
 from flatcart._engine.jit.intrinsics import join_halves, prefetch
 from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import NO_FLOATS2, NO_INTS, Bytes, Indices, Ints
+from flatcart._engine.jit.views import NO_FLOATS2, NO_INTS, Bytes, Bytes2, Indices, Ints
 from flatcart._engine.presorted.lists import (
     LEAST_RANK,
     MISSING_RANK,
@@ -22,7 +22,24 @@ from flatcart._engine.sorting import Sorter, make_sorter, sort
 from flatcart._engine.team import Team
 
 _INFINITE = -1
-_SORTING_COST = 8  # nanoseconds a cell
+_FEW_SPARSE_ROWS = 64  # are quicker to read than the columns in which they have nothing
+SORTING_COST = 8  # nanoseconds a cell
+
+
+@struct
+class Ranks(NamedTuple):
+    """A dense X as integers with its values' order and signs. A category's rank is its code."""
+
+    cells: Bytes2  # by feature and row
+    is_narrow: bool  # whether they are int16, or else int32
+    missing: Ints  # by feature: the rank of NaN, which is just above the rest
+
+
+NO_RANKS = Ranks(
+    cells=np.empty((0, 0), np.uint8),
+    is_narrow=False,
+    missing=NO_INTS,
+)
 
 
 @struct
@@ -30,6 +47,7 @@ class Lister(NamedTuple):
     """Some rows of X, numbered from 0, and one thread's memory for sorting them."""
 
     X: Strided  # empty if it is sparse
+    ranks: Ranks  # of all of X, if it serves many trees
     sparse_rows: Compressed  # of all of X
     sparse_columns: Compressed  # of these rows, without the zeros
     table_rows: Indices  # the row of X for each row here
@@ -39,12 +57,14 @@ class Lister(NamedTuple):
     sorter: Sorter
     sorted_rows: Indices  # the row of each of the sorter's values
     marks: Ints  # by row, the node that it was last listed for; and at the end, that node's mark
+    feature_marks: Ints  # the small node that last had a cell of each feature
 
     def for_another_thread(self, most_rows: int) -> "Lister":
         return self._replace(
             sorter=make_sorter(most_rows),
             sorted_rows=np.empty(most_rows, np.int32),
-            marks=np.zeros(len(self.marks), np.int64),
+            marks=np.zeros_like(self.marks),
+            feature_marks=np.zeros_like(self.feature_marks),
         )
 
 
@@ -54,6 +74,7 @@ def make_lister(
     table_rows: np.ndarray,
     most_rows: int,
     stop: np.ndarray,
+    ranks: Ranks = NO_RANKS,
 ) -> Lister:
     """For nodes of up to `most_rows` among `table_rows`."""
     dense, by_row, by_column, marks = NO_FLOATS2, NOT_SPARSE, NOT_SPARSE, NO_INTS
@@ -65,6 +86,7 @@ def make_lister(
         dense = X
     return Lister(
         X=dense,
+        ranks=ranks,
         sparse_rows=by_row,
         sparse_columns=by_column,
         table_rows=table_rows,
@@ -74,6 +96,7 @@ def make_lister(
         sorter=make_sorter(most_rows),
         sorted_rows=np.empty(most_rows, np.int32),
         marks=marks,
+        feature_marks=np.zeros(len(n_levels), np.int64) if len(marks) else NO_INTS,
     )
 
 
@@ -175,6 +198,19 @@ def list_dense(lister: Lister, rows: Indices, features: Indices, out: Ints) -> i
     return end
 
 
+@helper
+def _mark_node(lister: Lister, rows: Indices, mark: int) -> None:
+    """Mark the rows, and if they are few also the features that they have."""
+    by_row, marks, feature_marks = lister.sparse_rows, lister.marks, lister.feature_marks
+    marks[len(lister.table_rows)] = mark
+    for i in range(len(rows)):
+        marks[rows[i]] = mark
+    for i in range(len(rows) if len(rows) <= _FEW_SPARSE_ROWS else 0):
+        row = lister.table_rows[rows[i]]
+        for cell in range(by_row.starts[row], by_row.starts[row + 1]):
+            feature_marks[by_row.indices[cell]] = mark
+
+
 @kernel
 def list_sparse(lister: Lister, rows: Indices, features: Indices, out: Ints) -> int:
     columns, marks, n_rows = lister.sparse_columns, lister.marks, len(lister.table_rows)
@@ -182,14 +218,14 @@ def list_sparse(lister: Lister, rows: Indices, features: Indices, out: Ints) -> 
     # Nodes that share a row differ in size. The root has every row, and marks none.
     mark = 0 if len(rows) == n_rows else join_halves(rows[0], len(rows))
     if mark != marks[n_rows]:
-        marks[n_rows] = mark
-        for i in range(len(rows)):
-            marks[rows[i]] = mark
+        _mark_node(lister, rows, mark)
     end = 0
     for turn in range(len(features)):
         if lister.stop[0]:
             break
         feature, size = features[turn], 0
+        if len(rows) <= _FEW_SPARSE_ROWS and lister.feature_marks[feature] != mark:
+            continue
         for cell in range(columns.starts[feature], columns.starts[feature + 1]):
             if marks[columns.indices[cell]] == mark:
                 values[size], sorted_rows[size] = columns.values[cell], columns.indices[cell]
@@ -220,20 +256,20 @@ def _transpose(by_row: Compressed, table_rows: Indices, by_column: Compressed) -
     return 0
 
 
-def list_all(lister: Lister, out: np.ndarray, team: Team) -> int:
+def list_all(list_features: Any, lister: Lister, out: np.ndarray, team: Team) -> int:
     """Write the lists of all the lister's rows, sorted by the team. Returns where they end."""
     count, n_features = len(lister.table_rows), len(lister.n_levels)
     rows, features = np.arange(count, dtype=np.int32), np.arange(n_features, dtype=np.int32)
     if len(lister.sparse_rows.starts):
-        return list_sparse(lister, rows, features, out)
+        return list_features(lister, rows, features, out)
     groups = np.array_split(features, min(team.size, n_features))
     starts = [int(group[0]) * (count + 1) for group in groups]
 
     def list_group(turn: int) -> int:
         own = lister.for_another_thread(count) if turn else lister
-        return list_dense(own, rows, groups[turn], out[starts[turn] :])
+        return list_features(own, rows, groups[turn], out[starts[turn] :])
 
-    sizes = team.map(list_group, range(len(groups)), _SORTING_COST * count * n_features)
+    sizes = team.map(list_group, range(len(groups)), SORTING_COST * count * n_features)
     end = 0
     for start, size in zip(starts, map(refuse_infinity, sizes), strict=True):
         if end < start:  # zeros were left out

@@ -1,7 +1,8 @@
 """Reading and partitioning attribute lists. A view of one includes the headers on both sides."""
 
-from flatcart._engine.jit.decorators import helper, inlined, kernel
+from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import high_half, join_halves, low_half
+from flatcart._engine.jit.vectors import OCTET, part_words
 from flatcart._engine.jit.views import Bytes, Indices, Ints
 from flatcart._engine.rules.subsets import MISSING_LEVEL
 
@@ -12,6 +13,7 @@ LEAST_RANK = -(2**30)
 MISSING_RANK = MISSING_LEVEL  # a category's rank is its code
 _HEADER = -(2**31)  # a header has this plus its feature for a rank, and so equals no entry's
 LAST_HEADER = (LEAST_RANK - 1) << 32
+_ALL_SIDES = (1 << OCTET) - 1
 N_HEADERS = 2  # in a view of one list
 
 
@@ -60,6 +62,15 @@ def _close(lists: Ints, start: int, end: int, header: int, count: int) -> int:
     return end if varies else start
 
 
+@inlined
+def _sides(entries: Ints, goes_left: Bytes) -> int:
+    """A bit for each of the first eight entries, which is set if it goes left."""
+    sides = 0
+    for i in range(OCTET - 1, -1, -1):
+        sides = 2 * sides + goes_left[row_of(entries[i])]
+    return sides
+
+
 @helper
 def partition_lists(
     lists: Ints, goes_left: Bytes, begin: int, end: int, left_stays: int, counts: tuple[int, int]
@@ -72,7 +83,12 @@ def partition_lists(
     while at < end:
         header = lists[at]
         kept, moved = kept_end + 1, moved_end + 1
-        for i in range(at + 1, at + 1 + length_of(header)):
+        first, last = at + 1, at + length_of(header)
+        while first + OCTET <= last:
+            moving = _sides(lists[first:], goes_left) ^ (left_stays * _ALL_SIDES)
+            n_moved = part_words(lists, first, moving, kept, moved)
+            first, kept, moved = first + OCTET, kept + OCTET - n_moved, moved + n_moved
+        for i in range(first, last + 1):
             # Writing to both sides and advancing one is cheaper than an unguessable branch.
             entry = lists[i]
             moves = goes_left[row_of(entry)] ^ left_stays
@@ -98,18 +114,3 @@ def partition_rows(rows: Indices, goes_left: Bytes, spare: Ints) -> int:
     for i in range(n_right):
         rows[n_left + i] = spare[i]
     return n_left
-
-
-@kernel
-def select_rows(lists: Ints, new_numbers: Indices, count: int, out: Ints) -> int:
-    """Write the lists of the `count` rows whose new number is not -1. Returns where they end."""
-    at = end = 0
-    while at < len(lists):
-        header, kept = lists[at], end + 1
-        for i in range(at + 1, at + 1 + length_of(header)):
-            row = new_numbers[row_of(lists[i])]
-            out[kept] = make_entry(rank_of(lists[i]), row)
-            kept += row >= 0
-        at += length_of(header) + 1
-        end = _close(out, end, kept, header, count)
-    return end

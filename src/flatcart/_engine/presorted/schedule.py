@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.presorted.grower import Grower, Ranks, Source
+from flatcart._engine.presorted.grower import Grower
+from flatcart._engine.presorted.source import Source
 from flatcart._engine.progress import Progress
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import NO_ITEM, Team
@@ -40,20 +41,20 @@ def _bundle(counts: list[int], n_threads: int) -> list[slice]:
     return bundles[::-1]
 
 
-def grow_roots(
-    source: Source, roots: Roots, ranks: Ranks | None, team: Team, progress: Progress
-) -> dict[int, Subtree]:
-    """The graft for each root. The largest may take its lists from the table's `ranks`."""
+def grow_roots(source: Source, roots: Roots, team: Team, progress: Progress) -> dict[int, Subtree]:
+    """The graft for each root."""
     nodes, rows, path_gains = roots
     if len(rows) > 1 or source.count_cells(len(rows[0])) >= _FEW_CELLS:
-        return _Schedule(source, roots, team, progress).run(ranks)
+        return _Schedule(source, roots, team, progress).run()
     grower = Grower.of_roots(source, nodes, rows, path_gains, team.stop)
-    if ranks is not None:
-        grower.list_root(ranks, team)
-    while grower.grow(1 + _LONGEST_SLICE // source.entry_cost()):
-        pass
+    grow_alone(grower, team)
     progress.add_finished(len(rows[0]))
     return {nodes["number"].item(): grower.subtree}
+
+
+def grow_alone(grower: Grower, team: Team) -> None:
+    while grower.grow(1 + _LONGEST_SLICE // grower.source.entry_cost()):
+        team.check()
 
 
 class _Schedule:
@@ -67,11 +68,11 @@ class _Schedule:
         self._lock = threading.Lock()
         self._n_unfinished = self._n_idle = 0
 
-    def run(self, ranks: Ranks | None) -> dict[int, Subtree]:
+    def run(self) -> dict[int, Subtree]:
         n_rows = sum(self._counts)
         if 2 * self._counts[-1] > n_rows:  # the other threads would wait while one sorts it
             self._started[0] = self._start(0)
-            self._started[0].list_root(ranks, self._team)
+            self._started[0].list_root(self._team)
         work = self._source.entry_cost() * self._source.count_cells(n_rows)
         try:
             self._team.share(self._serve, len(self._bundles), work, divisible=True)

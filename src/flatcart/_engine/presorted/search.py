@@ -97,7 +97,7 @@ def _sweep_from_both_ends(
     """
     sweep, count, length = work.sweep[0], node.count, len(entries) - N_HEADERS
     least_left, most_left = left_rows
-    has_zeros, is_limited = length < count, work.rules.weighted and not work.needs_whole_list
+    has_zeros, is_limited = length < count, not (work.rules.most_repeats or work.needs_whole_list)
     sweep.weight_limit = math.inf
     if is_limited:
         sweep.weight_limit = node.weight * (_MOST_SHARE_BEFORE_ZEROS if has_zeros else 0.5)

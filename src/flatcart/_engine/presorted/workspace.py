@@ -56,6 +56,10 @@ class Callbacks(NamedTuple):
     search_at_random: int
     search_drawn: int
     list_features: int
+    # Only for the `unsorted` search:
+    gain: int
+    offer_lanes: int
+    send_unsorted: int
 
 
 @struct
@@ -103,6 +107,10 @@ class Workspace(NamedTuple):
     spare_lists: Ints2
     scratch: Scratch
     levels: Levels
+    # For the `unsorted` search: the four features in hand, their cells row by row, and buckets.
+    lanes: Indices
+    cells: Floats
+    patterns: Floats2
 
 
 @inlined
@@ -128,11 +136,20 @@ def call_sweep(
 
 
 @interface
-def call_best_gains(work: Workspace, node: OpenNode) -> int:
+def call_best_gains(work: Workspace, node: OpenNode, begin: int, end: int, out: Indices) -> int:
     """A shortcut: find only the best gain of each list, so that just the winner needs a sweep.
 
-    Puts the features in `work.searched`, and counts them. A gain of NaN asks for a full search.
+    Takes the lists that start from `begin` up to `end`, puts their features in `out`, and counts
+    them. A gain of NaN asks for a full search.
     """
+    raise NotImplementedError
+
+
+@interface
+def call_offer_lanes(
+    work: Workspace, node: OpenNode, summary: Floats, features: Indices, thresholds: Floats
+) -> None:
+    """A shortcut: offer one cut of each of the features in `work.cells`, where none is missing."""
     raise NotImplementedError
 
 
@@ -151,10 +168,8 @@ def call_search(work: Workspace, node: OpenNode, summary: Floats, cut: Cut, entr
 
 
 @interface
-def call_send_levels(
-    work: Workspace, node: OpenNode, summary: Floats, entries: Ints, split: Node
-) -> None:
-    """Mark the rows that a categorical split sends left, and complete the split."""
+def call_send(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, split: Node) -> None:
+    """Mark the rows that a categorical or unsorted split sends left, and complete the split."""
     raise NotImplementedError
 
 

@@ -89,6 +89,7 @@ class Sweeper(NamedTuple):
     sweep: Any
     prepare: Any = None
     best_gains: Any = None
+    offer_lanes: Any = None
     order_level: Any = None  # needed without `BucketCallbacks`
     make_scratch: Any = None  # from the rules, the rows in all and those of the largest node
     needs_whole_list: bool = False  # then sweeps go forward only, with the zeros written out

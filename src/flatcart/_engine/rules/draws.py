@@ -35,6 +35,9 @@ def draw_feature(node: OpenNode, features: Indices, n_drawn: int) -> int:
 
 
 @helper
-def undo_draws(node: OpenNode, features: Indices, n_drawn: int) -> None:
-    for turn in range(n_drawn - 1, -1, -1):
-        draw_feature(node, features, turn)
+def undo_draws(features: Indices, n_drawn: int) -> None:
+    """Any place further on that the draws changed is the home of a feature that they took."""
+    for turn in range(n_drawn):
+        feature, features[turn] = features[turn], turn
+        if feature >= n_drawn:
+            features[feature] = feature

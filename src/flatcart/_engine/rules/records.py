@@ -22,6 +22,7 @@ class Rules(NamedTuple):
     n_classes: int  # the most of any output; 1 for regression
     n_components: int
     weighted: bool
+    most_repeats: int  # the greatest weight if all are small whole numbers, and otherwise 0
     least_weight: float  # of any one row
     least_target: float
     parameter: float  # of the criterion, such as its quantile

@@ -19,6 +19,20 @@ from flatcart._engine.sorting import Sorter
 _NEARLY_ALL = 0.999  # beside a class with more, the node's whole loss may lie in the last digits
 
 
+@inlined
+def _sum_classes(targets: Targets, rows: Indices, output: int, sums: Floats) -> None:
+    labels, weights = targets.labels, targets.weight
+    if len(sums) == 2:  # in registers, where a row need not wait for the one before
+        negative = positive = 0.0
+        for i in range(len(rows)):
+            weight, label = weight_of(weights, rows[i]), labels[rows[i], output]
+            negative, positive = negative + weight * (1 - label), positive + weight * label
+        sums[0], sums[1] = negative, positive
+        return
+    for i in range(len(rows)):
+        sums[labels[rows[i], output]] += weight_of(weights, rows[i])
+
+
 def make_describe(class_loss: Callable[[float, float], float]) -> Any:
     """`class_loss(share, others)` is that of a unit of a class's weight. `others` is the rest."""
 
@@ -27,12 +41,10 @@ def make_describe(class_loss: Callable[[float, float], float]) -> Any:
         rules: Rules, targets: Targets, rows: Indices, summary: Floats, sorter: Sorter
     ) -> float:
         clear(summary)
-        labels, weights, n_classes = targets.labels, targets.weight, rules.n_classes
-        loss = 0.0
+        n_classes, loss = rules.n_classes, 0.0
         for output in range(rules.n_outputs):
             sums = summary[SUMS + output * n_classes :]
-            for i in range(len(rows)):
-                sums[labels[rows[i], output]] += weight_of(weights, rows[i])
+            _sum_classes(targets, rows, output, sums[:n_classes])
             # Summed apart, the minor classes keep their digits beside a class that is nearly all.
             major, minor_weight = 0, 0.0
             for label in range(1, n_classes):
@@ -119,7 +131,7 @@ SLOT_OF, CLASS_IN, N_SLOTS, FREE_ROW = range(4)  # rows of `scratch.counts`
 def slot_scratch(rules: Rules, n_rows: int, most_rows: int, **others: np.ndarray) -> Scratch:
     return Scratch(
         codes=np.empty((1, n_rows), np.int32),  # each row's slot
-        by_count=np.empty(most_rows),
+        by_count=np.empty(most_rows * rules.most_repeats),
         counts=np.empty((FREE_ROW + 2, rules.n_classes), np.int64),
         **others,
     )

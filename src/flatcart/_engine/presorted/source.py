@@ -1,0 +1,115 @@
+"""What subtrees are grown from, and the ways of searching that suit it."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flatcart._engine.data import Targets
+from flatcart._engine.presorted import categories, chance, listing, ranks, unsorted, workspace
+from flatcart._engine.presorted.listing import NO_RANKS, Ranks
+from flatcart._engine.presorted.workspace import Callbacks
+from flatcart._engine.problem import SparseRows
+from flatcart._engine.rules.criterion import Criterion, Sweeper, call_describe, call_gain
+from flatcart._engine.rules.records import Rules
+
+_LISTED_CELLS = 1 << 25  # of one subtree, at up to 16 bytes each
+_FEW_DRAWN = 8  # with one feature in so many drawn, sorting those in each node is quicker
+
+
+class Source(NamedTuple):
+    X: np.ndarray | SparseRows
+    targets: Targets
+    rules: Rules
+    criterion: Criterion
+    sweeper: Sweeper
+    most_levels: int
+    ranks: Ranks = NO_RANKS
+
+    def is_unsorted(self) -> bool:
+        """Whether numeric features are searched without lists."""
+        adds_up = self.criterion.buckets is not None
+        return self.rules.random_splits and adds_up and isinstance(self.X, np.ndarray)
+
+    def listed_rows(self) -> tuple[int, int]:
+        """The least and the most rows of a node that keeps attribute lists."""
+        n_rows, n_features = self.X.shape
+        one_in = n_features // self.rules.max_features
+        if isinstance(self.X, np.ndarray):
+            keeps_lists = one_in < _FEW_DRAWN and not self.is_unsorted()
+            return 0, _LISTED_CELLS // n_features if keeps_lists else 0
+        # A node without lists reads whole columns, which only its few features or rows excuse.
+        return (0, n_rows) if one_in < _FEW_DRAWN else (2 * one_in, n_rows // one_in)
+
+    def count_cells(self, n_rows: int) -> int:
+        """About how much a search of so many rows has to read."""
+        X = self.X
+        n_cells = len(X.data) + n_rows if isinstance(X, SparseRows) else n_rows * X.shape[1]
+        return n_cells * self.rules.n_outputs
+
+    def entry_cost(self) -> int:
+        """About the nanoseconds that the builder spends on an entry."""
+        return self.sweeper.cost * self.rules.width
+
+    def list_features(self) -> Any:
+        if self.ranks is not NO_RANKS:
+            return ranks.list_narrow if self.ranks.is_narrow else ranks.list_wide
+        return listing.list_dense if isinstance(self.X, np.ndarray) else listing.list_sparse
+
+    def callbacks(self, most_rows: int) -> Callbacks:
+        """For nodes of up to so many rows."""
+        rules, criterion = self.rules, self.criterion
+        search_drawn = gain = None
+        if self.is_unsorted() and criterion.buckets:
+            search_drawn, gain = (
+                unsorted.search_for(np.asarray(self.X).dtype),
+                criterion.buckets.gain,
+            )
+        elif rules.max_features < len(rules.n_levels) or most_rows > self.listed_rows()[1]:
+            search_drawn = chance.search_drawn
+        return _find_callbacks(
+            criterion.describe,
+            self.sweeper,
+            self.list_features(),
+            search_drawn,
+            gain,
+            has_levels=self.most_levels > 0,
+            at_random=rules.random_splits,
+        )
+
+
+@cache
+def _find_callbacks(
+    describe: Any,
+    sweeper: Sweeper,
+    list_features: Any,
+    search_drawn: Any,
+    gain: Any,
+    has_levels: bool,
+    at_random: bool,
+) -> Callbacks:
+    """Only the `unsorted` search has a `gain`."""
+    order_level = chance.order_at_random if at_random else sweeper.order_level
+    lists_numbers = gain is None
+    has_lists = lists_numbers or has_levels
+
+    def address(interface: Any, implementation: Any, is_needed: bool = True) -> int:
+        return interface.address_of(implementation if is_needed else None)
+
+    return Callbacks(
+        describe=address(call_describe, describe),
+        prepare=address(workspace.call_prepare, sweeper.prepare, has_lists),
+        best_gains=address(workspace.call_best_gains, sweeper.best_gains),
+        sweep=address(workspace.call_sweep, sweeper.sweep, has_lists),
+        order_level=address(workspace.call_order_level, order_level, has_levels),
+        search_levels=address(workspace.call_search, categories.search_levels, has_levels),
+        send_levels=address(workspace.call_send, categories.send_levels, has_levels),
+        search_at_random=address(
+            workspace.call_search, chance.search_at_random, at_random and lists_numbers
+        ),
+        search_drawn=address(workspace.call_search_drawn, search_drawn),
+        list_features=address(listing.call_list_features, list_features, has_lists),
+        gain=address(call_gain, gain),
+        offer_lanes=address(workspace.call_offer_lanes, sweeper.offer_lanes, not lists_numbers),
+        send_unsorted=address(workspace.call_send, unsorted.send_unsorted, not lists_numbers),
+    )
