@@ -39,6 +39,15 @@ def test_mixed_table(run):
     assert saved == {"penguins_tree.png", "penguins_importances.png"}
 
 
+def test_insurance(capsys):
+    runpy.run_path(str(EXAMPLES / "insurance.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    explained = list(map(float, re.findall(r"deviance explained: (\S+)%", printed)))
+    assert len(explained) == 3 and min(explained) > 3
+    observed, *predicted = (int(cost.replace(",", "")) for cost in re.findall(r"\$(\S+)", printed))
+    assert predicted == pytest.approx([observed, observed], rel=0.1)
+
+
 def test_frame_to_sql(run):
     printed, saved = run("frame_to_sql.py")
     assert held_out_accuracy(printed) > 0.75
