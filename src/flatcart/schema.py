@@ -64,8 +64,11 @@ class Schema:
     names: tuple[str, ...] | None = None
     encoded: dict[int, Column] = field(default_factory=dict)
     output_names: tuple[str, ...] | None = None
-    # Models from files without this entry read a float32 bit for bit, not as it prints.
+    # Models saved or pickled without this entry read a float32 bit for bit, not as it prints.
     widens_float32: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"widens_float32": True} | state)
 
     def column(self, feature: int) -> Column:
         return self.encoded.get(feature, NUMBER)

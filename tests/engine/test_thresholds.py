@@ -1,5 +1,6 @@
 """Thresholds are short decimals, and a float32 is the number that it prints as."""
 
+import pickle
 from decimal import Decimal
 from pathlib import Path
 
@@ -77,3 +78,11 @@ def test_a_model_from_an_older_file_still_reads_float32_bit_for_bit(tmp_path):
     assert flatcart.load(tmp_path / "new").predict(row) == 0
     new.schema_ = flatcart.schema.Schema(1, widens_float32=True)
     assert new.predict(row) == 1
+
+
+def test_a_pickle_from_before_printed_floats_reads_them_as_it_did():
+    model = flatcart.DecisionTreeRegressor().fit([[0.1], [0.2]], [0, 1])
+    row = np.float32([[0.15]])
+    assert pickle.loads(pickle.dumps(model)).predict(row) == 0
+    del vars(model.schema_)["widens_float32"]
+    assert pickle.loads(pickle.dumps(model)).predict(row) == 1
