@@ -126,8 +126,39 @@ def test_export_refuses_a_column_that_float32_is_too_coarse_for(name):
     assert to_sklearn(model, float32_data=True).get_n_leaves() == model.get_n_leaves()
 
 
+DENSE_COLUMNS = {
+    "dates as integers": lambda rng, n: 20240000 + rng.integers(1, 13, n) * 100 + rng.choice(28, n),
+    "latitudes": FINE_COLUMNS["latitudes"],
+    "offset": FINE_COLUMNS["offset"],
+    "small offset": lambda rng, n: rng.normal(1000, 1, n),
+}
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("n_rows", [10, 100, 1000])
+@pytest.mark.parametrize("name", DENSE_COLUMNS)
+def test_export_agrees_on_new_rows_or_refuses(name, n_rows, splitter):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, rows = (DENSE_COLUMNS[name](rng, n)[:, None] for n in (n_rows, 10_000))
+        model = DecisionTreeRegressor(splitter=splitter, random_state=seed)
+        model.fit(X, rng.normal(size=n_rows))
+        try:
+            exported = to_sklearn(model)
+        except ValueError as error:
+            assert "too coarse for column 0" in str(error)
+        else:
+            assert (exported.apply(rows) != model.apply(rows)).mean() < 0.002
+
+
 @pytest.mark.parametrize(
-    "values", [1700000011 + np.arange(2), 10**15 + np.arange(100), 1234567.01 + np.arange(100)]
+    "values",
+    [
+        1700000011 + np.arange(2),
+        1700000011 + np.arange(100) / 7,
+        10**15 + np.arange(100),
+        1234567.01 + np.arange(100),
+    ],
 )
 def test_export_refuses_even_a_stump(values):
     model = DecisionTreeRegressor(max_depth=1).fit(values[:, None], np.arange(len(values)))

@@ -1,14 +1,15 @@
 """Reading float32 as the model does, and telling whether it is too coarse for a column.
 
 The tree does not keep its training values, but a threshold lies midway between two of them, and so
-shows how finely they were written.
+shows how finely they were written. Two splits on one path show how densely they lie. A lone split
+shows no density, so a column of very small spread may pass if the tree splits it only once.
 """
 
 from typing import Any
 
 import numpy as np
 
-from flatcart._engine import LEAF, SparseRows, as_printed, float32_thresholds
+from flatcart._engine import LEAF, SparseRows, as_printed
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.tree import Tree
 from flatcart.schema import Schema
@@ -17,7 +18,8 @@ _FLOAT32 = np.finfo(np.float32)
 _SHORT_DIGITS = 10  # the midpoint of two numbers of nine digits
 _MOST_JUDGED = 200  # thresholds of a column; more would tell nothing new
 _NEIGHBOURS = 128  # the last digits of float32 values repeat within about so many steps
-_CROWDED = 8  # float32 steps between two splits on one path
+_MANY_ROWS = 20  # fewer may be stragglers, far from all other values
+_TOLERATED = 5e-4  # the share of rows that may lie within rounding of a threshold
 _NO_CENTS = 2.0**17  # from here a float32 step is more than 0.01
 _OFTEN_WHOLE = 2.0**43  # from here a float64 has so few fractions that it may lack one by chance
 # Where a step is less than this share of the column's spread, rounding moves next to no row.
@@ -82,22 +84,58 @@ def _too_coarse(tree: Tree, nodes: np.ndarray, last_nodes: np.ndarray) -> bool:
         return True
     if (cuts == last_float64_left_of(cuts)).all():  # as `from_sklearn` places them
         return False
-    earlier, later = np.minimum(nodes[:-1], nodes[1:]), np.maximum(nodes[:-1], nodes[1:])
-    on_one_path = np.flatnonzero(later <= last_nodes[earlier])  # each with the next in order
-    if is_short(cuts).mean() > 0.5:
-        return _has_extra_digits(tree, nodes) or _is_crowded(cuts, on_one_path)
-
     # Every float64 has digits that float32 lacks. That matters where they sit on a large offset.
     step = _steps(cuts).max()
-    if step <= _NEGLIGIBLE * np.ptp(cuts):
-        return False
-    rounded = float32_thresholds(cuts)
-    n_merged = np.count_nonzero(rounded[on_one_path] == rounded[on_one_path + 1])
-    if n_merged > tree.n_node_samples[0] / 10_000:
+    has_offset = step > _NEGLIGIBLE * np.ptp(cuts)
+    are_short = is_short(cuts).mean() > 0.5
+    if (has_offset or are_short) and _share_in_doubt(tree, np.sort(nodes), last_nodes) > _TOLERATED:
         return True
+    if are_short:
+        return _has_extra_digits(tree, nodes)
+    if not has_offset or step < 1:
+        return False
     if np.abs(cuts).min() >= _OFTEN_WHOLE:  # long identifiers, or Unix microseconds
         return _has_extra_digits(tree, nodes)
-    return bool(step >= 1 and len(cuts) >= 5)
+    if len(cuts) >= 5:
+        return True
+    # A few splits may lie far out in a long tail. Amid many rows, they may be on Unix seconds.
+    return bool(_smaller_sides(tree, nodes).min() >= _MANY_ROWS) and _has_extra_digits(tree, nodes)
+
+
+def _share_in_doubt(tree: Tree, nodes: np.ndarray, last_nodes: np.ndarray) -> float:
+    """An estimate of the share of rows that rounding could carry over one column's thresholds.
+
+    The rows between two splits on one path tell how densely the column's values lie there.
+    """
+    rows, cuts = tree.n_node_samples, tree.threshold[nodes]
+    low, high = _bounds(tree, nodes, last_nodes)
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    n_between = rows[tree.left[nodes]] * has_low + rows[tree.right[nodes]] * has_high
+    width = np.where(has_high, high, cuts) - np.where(has_low, low, cuts)
+    half_step = _steps(cuts) / 2
+    shares = n_between / rows[0] * half_step / np.maximum(width, half_step)
+    if not shares.any():
+        return 0.0
+
+    # A split between two float32 values moves no row. The splits that matter most speak for all.
+    judged = np.argsort(-shares)[:_MOST_JUDGED]
+    room = np.minimum(cuts - low, high - cuts)
+    is_safe = _is_midpoint(cuts[judged], highest=(cuts + room)[judged, None])
+    return float(shares.sum() * np.average(~is_safe, weights=shares[judged]))
+
+
+def _bounds(tree: Tree, nodes: np.ndarray, last_nodes: np.ndarray) -> np.ndarray:
+    """The lower and upper limits that earlier splits put on a column, at its splits in preorder."""
+    bounds = []
+    pending = [(tree.node_count, -np.inf, np.inf)]  # subtrees, by their last node
+    columns = nodes, tree.threshold[nodes], tree.right[nodes], last_nodes[nodes]
+    for node, cut, right, last in zip(*(column.tolist() for column in columns), strict=True):
+        while pending[-1][0] < node:
+            pending.pop()
+        _, low, high = pending[-1]
+        bounds.append((low, high))
+        pending += [(last, cut, high), (right - 1, low, cut)]
+    return np.transpose(bounds)
 
 
 def _has_extra_digits(tree: Tree, nodes: np.ndarray) -> bool:
@@ -110,10 +148,10 @@ def _has_extra_digits(tree: Tree, nodes: np.ndarray) -> bool:
     sizes = np.maximum(np.abs(cuts), 1)
     gaps = np.diff(cuts, prepend=cuts[0], append=cuts[-1])
     is_dense = np.maximum(gaps[:-1], gaps[1:]) < sizes / 2
-    is_judged = (sizes >= 16) & (rows[nodes] >= min(20, rows[0])) & is_dense
+    is_judged = (sizes >= 16) & (rows[nodes] >= min(_MANY_ROWS, rows[0])) & is_dense
     for power in (np.log10(2 * sizes), np.log2(2 * sizes)):
         is_judged &= np.abs(power - power.round()) > 1e-3
-    smaller_side = np.minimum(rows[tree.left[nodes]], rows[tree.right[nodes]])
+    smaller_side = _smaller_sides(tree, nodes)
     judged = np.flatnonzero(is_judged)
     judged = judged[np.argsort(-smaller_side[judged])[:_MOST_JUDGED]]
     # The fewer rows lie on one side, the further from the threshold the nearest of them may be.
@@ -122,13 +160,6 @@ def _has_extra_digits(tree: Tree, nodes: np.ndarray) -> bool:
     if len(extra) < 3 and not (sizes[extra] >= _NO_CENTS).any():
         return False
     return 4 * len(extra) >= len(judged)
-
-
-def _is_crowded(cuts: np.ndarray, pairs: np.ndarray) -> bool:
-    """Whether two splits on a path lie closer than float32 values between them could explain."""
-    pairs = pairs[cuts[pairs + 1] - cuts[pairs] <= _CROWDED * _steps(cuts[pairs])]
-    pairs = pairs[is_short(cuts[pairs])][:_MOST_JUDGED]
-    return not _is_midpoint(cuts[pairs], highest=cuts[pairs + 1, None]).all()
 
 
 def _is_midpoint(cuts: np.ndarray, reach: Any = 0, highest: Any = np.inf) -> np.ndarray:
@@ -144,6 +175,11 @@ def _is_midpoint(cuts: np.ndarray, reach: Any = 0, highest: Any = np.inf) -> np.
         lower = as_printed((2 * middle - upper).astype(np.float32))
         printed = _same(upper / 2 + lower / 2, middle) & (np.maximum(upper, lower) <= highest)
     return (widened | printed).any(axis=1)
+
+
+def _smaller_sides(tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    rows = tree.n_node_samples
+    return np.minimum(rows[tree.left[nodes]], rows[tree.right[nodes]])
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
