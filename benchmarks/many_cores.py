@@ -2,8 +2,8 @@
 
 The work is cut as for that many threads, but each item runs alone, and is timed. The items are then
 dealt to imaginary threads in the order in which real ones would claim them. All else is serial, and
-so is any time that an item spends outside kernels, where it may hold the GIL. Shared caches and
-memory bandwidth are not modelled, so this is a ceiling.
+so is any time that an item spends outside kernels, where it may hold the GIL. Shared caches, memory
+bandwidth and the time to wake a thread are not modelled, so this is a ceiling.
 """
 
 import heapq
@@ -20,7 +20,6 @@ from flatcart._engine import Team
 from flatcart._engine.jit.claims import make_claims
 from flatcart._engine.jit.decorators import Kernel
 
-WAKING = 5e-6  # seconds to hand a job to one waiting thread
 REPEATS = 7
 SERIAL = "outside the team"
 

@@ -8,6 +8,8 @@ import pytest
 import sklearn.tree
 import tables
 from report import ONE_THREAD, SKLEARN
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from tables import continuous
 
 import flatcart
@@ -93,3 +95,37 @@ def test_fit(race, work, goals, table, parameters):
     # Ties fall differently, and random draws much more so.
     slack = 0.25 if "splitter" in parameters or "monotonic_cst" in parameters else 0.01
     assert ours <= theirs * (1 + slack) + 1e-3 * y.var()
+
+
+@pytest.mark.parametrize("power", [1.2, 1.5, 2])
+def test_deviance(race, power):
+    """No peer has these in a single exact tree. The goal is at most twice our Poisson's time."""
+    X, counts = tables.counts(N)
+    name, parameters = f"Tweedie {power}", {"criterion": "tweedie", "tweedie_power": power}
+    if power == 2:
+        name, parameters, counts = "gamma", {"criterion": "gamma"}, counts + 1
+    y = np.random.default_rng(6).gamma(counts)  # the total of so many claims
+
+    def fit(**parameters):
+        return flatcart.DecisionTreeRegressor(**SHALLOW, **parameters).fit(X, y)
+
+    rivals = {"our Poisson": partial(fit, criterion="poisson")}
+    answers = race(f"{name}, depth 8", partial(fit, **parameters), rivals, (None, 0.5))
+    errors = [mean_tweedie_deviance(y, m.predict(X), power=power) for m in answers.values()]
+    assert errors[0] <= 1.01 * errors[1]
+
+
+def test_quantile(race):
+    """scikit-learn's nearest is one round of boosting. In brackets: the pinball loss."""
+    (X, y), quantile = continuous(FEW), 0.9
+    ours = flatcart.DecisionTreeRegressor(criterion="quantile", quantile=quantile, **SHALLOW)
+    theirs = GradientBoostingRegressor(
+        loss="quantile", alpha=quantile, n_estimators=1, learning_rate=1, random_state=0, **SHALLOW
+    )
+
+    def loss(name, model):
+        return mean_pinball_loss(y, model.predict(X), alpha=quantile)
+
+    work = "quantile 0.9, 50,000 rows, depth 8 (one round of boosting)"
+    answers = race(work, partial(ours.fit, X, y), {SKLEARN: partial(theirs.fit, X, y)}, loss=loss)
+    assert loss("flatcart", answers["flatcart"]) <= loss(SKLEARN, answers[SKLEARN])

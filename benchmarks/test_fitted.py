@@ -45,7 +45,8 @@ def large_trees():
 @pytest.mark.parametrize("name", ["text", "graphviz", "dict", "rules", "sql", "onnx"])
 def test_export(race, name):
     (ours, theirs), function = large_trees(), f"export_{name}"
-    options = {"text": {"max_depth": 1000}, "sql": {"dialect": "duckdb"}}.get(name, {})
+    sql = {"dialect": "duckdb", "max_leaves": ours.get_n_leaves()}
+    options = {"text": {"max_depth": 1000}, "sql": sql}.get(name, {})
     rivals = {}
     if hasattr(sklearn.tree, function):
         rivals[SKLEARN] = partial(getattr(sklearn.tree, function), theirs, **options)
