@@ -50,7 +50,7 @@ def test_parameters(parameters):
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
-@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("n_outputs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_criteria_with_weights_on_rows_sorted_by_target(criterion, n_outputs):
     X, y = numbers(20_000)
     X, y = X[y.argsort()], np.sort(y)
@@ -66,7 +66,7 @@ def test_criteria_with_weights_on_rows_sorted_by_target(criterion, n_outputs):
 
 
 @pytest.mark.parametrize("least_rows", [2, 10**9], ids=["searched", "gathered"])
-@pytest.mark.parametrize("scale", [1.0, 1e100])
+@pytest.mark.parametrize("scale", [1.0, pytest.param(1e100, marks=pytest.mark.slow)])
 def test_the_budget_does_not_change_the_tree(monkeypatch, least_rows, scale):
     budget = Budget(np.array([least_rows]), 1 << 18, 20_000, presorted_cells=0)
     monkeypatch.setattr(growing, "plan_budget", lambda *_: (budget, 500))
@@ -75,7 +75,7 @@ def test_the_budget_does_not_change_the_tree(monkeypatch, least_rows, scale):
     check(DecisionTreeRegressor(max_depth=5), map(unequal_chunks, local), local)
 
 
-@pytest.mark.parametrize("classifies", [False, True])
+@pytest.mark.parametrize("classifies", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_frames_whose_partitions_differ_in_categories(classifies):
     X, y = mixed()
     model = DecisionTreeRegressor(max_depth=8)

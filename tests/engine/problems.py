@@ -1,6 +1,7 @@
 """Seeded problems, awkward in many ways at once, and the means to force each search."""
 
 import numpy as np
+import pytest
 import scipy.sparse
 
 from flatcart import _engine
@@ -46,6 +47,12 @@ DISTORTIONS = [
 def grow(data, settings, progress=None, budget=None):
     rows = PreparedTable(data, settings).training_set(settings, budget=budget)
     return _engine.grow(rows, progress)
+
+
+def slow_after(n_quick, cases):
+    """Leave all but the first few cases out of the quick tests."""
+    slow = [pytest.param(case, marks=pytest.mark.slow) for case in cases[n_quick:]]
+    return [*cases[:n_quick], *slow]
 
 
 def pick(rng, options):

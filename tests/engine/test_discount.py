@@ -12,6 +12,7 @@ from problems import (
     grow,
     make_problem,
     make_target,
+    slow_after,
 )
 from split_oracle import Oracle
 
@@ -32,7 +33,7 @@ def with_levels(seed, criterion, n_rows, n_levels, **overrides):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", slow_after(2, range(8)))
 def test_each_search_matches_the_oracle(criterion, seed):
     data, settings = with_levels(seed, criterion, 40, 5, random_splits=seed == 7, max_depth=4)
     for budget in None, BOUNDED:

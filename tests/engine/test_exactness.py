@@ -14,15 +14,17 @@ from problems import (
     grow,
     make_problem,
     make_target,
+    slow_after,
 )
 from split_oracle import Oracle
 
 from flatcart._engine import Dataset, Settings
+from flatcart._engine.criteria import tweedie
 from flatcart._engine.histogram import frontier
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", slow_after(12, range(40)))
 def test_presorted_search_matches_the_oracle(criterion, seed):
     data, settings = make_problem(seed, criterion, 40)
     tree = grow(data, settings)
@@ -42,7 +44,7 @@ def test_a_light_side_is_not_refused_because_its_weight_rounds_below_zero():
 
 
 @pytest.mark.parametrize("criterion", ADDITIVE)
-@pytest.mark.parametrize("seed", range(40, 52))
+@pytest.mark.parametrize("seed", slow_after(1, range(40, 52)))
 def test_bounded_search_matches_the_oracle(criterion, seed):
     data, settings = make_problem(seed, criterion, 700, max_depth=3)  # several values to a bin
     Oracle(data, settings).check(grow(data, settings, budget=BOUNDED))
@@ -108,6 +110,23 @@ def test_bounds_hold_on_large_nodes(criterion, target, wild):
             assert_same_splits(presorted, bounded)
 
 
+@pytest.mark.parametrize("power", [1, 1.001, 1.2, 1.5, 1.8, 1.999, 2])
+def test_tweedies_rough_score_is_never_below_its_exact_one(power, monkeypatch):
+    """Cuts are dropped on the rough score alone. The formulas run here as plain Python."""
+    for name in "_unit_score", "_box_cox":
+        monkeypatch.setattr(tweedie, name, getattr(tweedie, name).function)
+    monkeypatch.setattr(tweedie, "smaller", min)
+    score, steps = tweedie._unscaled_score.function, np.geomspace(1e-15, 1, 200)
+    ratios = [*np.geomspace(1e-100, 1e100, 200), *(1 - steps[:-1]), *(1 + steps)]
+    if power < 2:
+        ratios.append(0.0)
+    for mean, weight in (1.0, 1.0), (3e-7, 1e5), (7e8, 1e-20):
+        for ratio in ratios:
+            side = weight, mean * weight * (ratio - 1), mean * weight * ratio
+            exact = score(power, mean, *side, rough=False)
+            assert score(power, mean, *side, rough=True) >= exact * (1 - 1e-12), ratio
+
+
 def test_bounds_prune(monkeypatch):
     """Without this, the tests above could pass by sorting everything."""
     fetched, search = [], frontier.search_intervals
@@ -124,7 +143,7 @@ def test_bounds_prune(monkeypatch):
     assert 0 < sum(map(len, fetched)) < 0.05 * 4 * X.size
 
 
-@pytest.mark.parametrize("criterion", ADDITIVE)
+@pytest.mark.parametrize("criterion", slow_after(1, ADDITIVE))
 @pytest.mark.parametrize("seed", range(3))
 def test_all_subsets_of_twelve_levels(criterion, seed):
     rng = np.random.default_rng(seed)

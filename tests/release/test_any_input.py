@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -116,6 +117,7 @@ def walk(oracle, tree, row):
     return node
 
 
+@pytest.mark.slow
 @settings(
     max_examples=600,
     derandomize=True,

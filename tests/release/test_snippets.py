@@ -27,6 +27,7 @@ def test_pages_are_found():
     assert ROOT / "docs/guide.md" in PAGES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets_run(page, tmp_path):
     script = tmp_path / "page.py"
