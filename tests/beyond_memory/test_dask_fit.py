@@ -1,5 +1,8 @@
 """Fits on Dask's local schedulers give the tree of a fit in memory."""
 
+import pickle
+from types import SimpleNamespace
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -23,6 +26,7 @@ from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTree
 from flatcart._engine import Budget
 from flatcart.distributed import growing
 from flatcart.distributed.grouping import group_partitions
+from flatcart.distributed.on_disk import OnDisk
 
 
 def check(model, lazy, local):
@@ -219,6 +223,15 @@ def test_merged_rows_are_aligned_or_refused():
 def test_shuffled_rows_are_aligned_or_refused(operation, method):
     with dask.config.set({"dataframe.shuffle.method": method}):
         check_shuffled_rows(shuffled(operation))
+
+
+def test_a_block_on_disk_reads_back_and_can_be_sent_on(monkeypatch, tmp_path):
+    monkeypatch.setattr("distributed.get_worker", lambda: SimpleNamespace(local_directory=tmp_path))
+    block = np.arange(7, dtype=np.uint8), np.empty(0), np.arange(6.0).reshape(2, 3)
+    stored = OnDisk(block)
+    assert not stored.open()[0].flags.writeable
+    for copy in stored, pickle.loads(pickle.dumps(stored)):
+        np.testing.assert_equal(copy.open(), block)
 
 
 def test_blocks_are_even_and_mostly_of_one_worker():

@@ -9,6 +9,7 @@ from dask_cases import assert_same_model
 from flatcart import DecisionTreeClassifier
 
 N_ROWS, N_FEATURES = 300_000, 40
+OTHERS = [("f8", "F"), ("i4", "F"), ("i8", "C"), ("u4", "C")]
 
 
 def peak_bytes(function, *arguments):
@@ -22,7 +23,7 @@ def peak_bytes(function, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "order"), [("f4", "C"), ("f8", "F"), ("i4", "F"), ("i8", "C"), ("u4", "C")]
+    ("dtype", "order"), [("f4", "C"), *(pytest.param(*c, marks=pytest.mark.slow) for c in OTHERS)]
 )
 def test_fit_and_predict_make_no_copy(tmp_path, dtype, order):
     rng = np.random.default_rng(0)

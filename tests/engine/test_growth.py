@@ -13,6 +13,7 @@ from problems import (
     assert_same_splits,
     grow,
     make_problem,
+    slow_after,
 )
 from split_oracle import Oracle
 
@@ -108,7 +109,7 @@ def test_best_first_takes_the_highest_gains(budget, n_leaves):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", slow_after(2, range(5)))
 def test_threads_never_change_the_tree(criterion, seed):
     extra = [{}, {}, {"max_features": 1}, {"random_splits": True}, {"max_leaf_nodes": 99}][seed]
     data, settings = make_problem(seed, criterion, 40_000, most_levels=300, max_depth=14, **extra)

@@ -39,7 +39,7 @@ def assert_tidy(ax):
         assert not touched or any(c.padded(1).count_contains(box.corners()) == 4 for c in touched)
 
 
-@pytest.mark.parametrize("depth", [4, 5])
+@pytest.mark.parametrize("depth", [4, pytest.param(5, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("figsize", [None, (20, 10), (8, 9)])
 def test_nothing_overlaps(depth, figsize):
     X, y = load_digits(return_X_y=True, as_frame=True)
