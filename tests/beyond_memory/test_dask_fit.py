@@ -1,5 +1,8 @@
 """Fits on Dask's local schedulers give the tree of a fit in memory."""
 
+import pickle
+from types import SimpleNamespace
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -23,6 +26,7 @@ from flatcart import DecisionTreeClassifier, DecisionTreeRegressor, DecisionTree
 from flatcart._engine import Budget
 from flatcart.distributed import growing
 from flatcart.distributed.grouping import group_partitions
+from flatcart.distributed.on_disk import OnDisk
 
 
 def check(model, lazy, local):
@@ -50,7 +54,7 @@ def test_parameters(parameters):
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
-@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("n_outputs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_criteria_with_weights_on_rows_sorted_by_target(criterion, n_outputs):
     X, y = numbers(20_000)
     X, y = X[y.argsort()], np.sort(y)
@@ -66,7 +70,7 @@ def test_criteria_with_weights_on_rows_sorted_by_target(criterion, n_outputs):
 
 
 @pytest.mark.parametrize("least_rows", [2, 10**9], ids=["searched", "gathered"])
-@pytest.mark.parametrize("scale", [1.0, 1e100])
+@pytest.mark.parametrize("scale", [1.0, pytest.param(1e100, marks=pytest.mark.slow)])
 def test_the_budget_does_not_change_the_tree(monkeypatch, least_rows, scale):
     budget = Budget(np.array([least_rows]), 1 << 18, 20_000, presorted_cells=0)
     monkeypatch.setattr(growing, "plan_budget", lambda *_: (budget, 500))
@@ -75,7 +79,7 @@ def test_the_budget_does_not_change_the_tree(monkeypatch, least_rows, scale):
     check(DecisionTreeRegressor(max_depth=5), map(unequal_chunks, local), local)
 
 
-@pytest.mark.parametrize("classifies", [False, True])
+@pytest.mark.parametrize("classifies", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_frames_whose_partitions_differ_in_categories(classifies):
     X, y = mixed()
     model = DecisionTreeRegressor(max_depth=8)
@@ -219,6 +223,15 @@ def test_merged_rows_are_aligned_or_refused():
 def test_shuffled_rows_are_aligned_or_refused(operation, method):
     with dask.config.set({"dataframe.shuffle.method": method}):
         check_shuffled_rows(shuffled(operation))
+
+
+def test_a_block_on_disk_reads_back_and_can_be_sent_on(monkeypatch, tmp_path):
+    monkeypatch.setattr("distributed.get_worker", lambda: SimpleNamespace(local_directory=tmp_path))
+    block = np.arange(7, dtype=np.uint8), np.empty(0), np.arange(6.0).reshape(2, 3)
+    stored = OnDisk(block)
+    assert not stored.open()[0].flags.writeable
+    for copy in stored, pickle.loads(pickle.dumps(stored)):
+        np.testing.assert_equal(copy.open(), block)
 
 
 def test_blocks_are_even_and_mostly_of_one_worker():
