@@ -1,6 +1,7 @@
 """Growing many trees on one table, each thread its own."""
 
 import math
+import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -66,6 +67,7 @@ class _Nursery:
     def __init__(self, data: Dataset, settings: Settings, members: Members, team: Team) -> None:
         self._members, self._team = members, team
         self._settings = settings._replace(n_threads=max(team.size // len(members.seeds), 1))
+        self._lists: dict[int, np.ndarray] = {}  # by thread
         self._table = PreparedTable(data, settings, reused=True)
         # One fixed member stands for all, so that no tree depends on which others there are.
         self._typical = self._training_set(seed=0)
@@ -118,6 +120,14 @@ class _Nursery:
         roots["key"], roots["count"] = seeds, sizes
         with Team(1, within=self._team) as team:
             grower = Grower.of_rows(source, roots, rows, targets, NO_FLOATS, team.stop)
+            self._reuse_lists(grower)
             grow_alone(grower, team)
             arrays, starts = lay_out(grower.subtree, rulebook, team, len(seeds))
         return JoinedTrees(rulebook.restore_units(arrays), starts)
+
+    def _reuse_lists(self, grower: Grower) -> None:
+        """Memory that this thread has used before is much quicker to write to than fresh."""
+        thread, fresh = threading.get_ident(), grower.work.lists
+        if len(self._lists.get(thread, ())) < len(fresh):
+            self._lists[thread] = fresh
+        grower.work = grower.work._replace(lists=self._lists[thread])
