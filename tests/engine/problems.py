@@ -13,7 +13,7 @@ CRITERIA += ["gamma", "tweedie", "quantile"]
 ADDITIVE = [name for name in CRITERIA if name not in ("absolute_error", "quantile")]
 
 # Histograms down to two rows; and the same with so little memory that windows wait and are refined.
-BOUNDED = Budget(np.array([2], np.int64), presorted_cells=0)
+HISTOGRAMS = Budget(np.array([2], np.int64), presorted_cells=0)
 STARVED = Budget(np.array([2], np.int64), histogram_bytes=0, probe_bytes=2000, presorted_cells=0)
 MIXED = Budget(np.array([40], np.int64))
 
@@ -55,6 +55,10 @@ def slow_after(n_quick, cases):
     return [*cases[:n_quick], *slow]
 
 
+def classifies(criterion):
+    return _engine.CRITERIA[criterion].classifies()
+
+
 def pick(rng, options):
     return options[rng.integers(len(options))]
 
@@ -75,7 +79,7 @@ def make_target(rng, X, criterion, n_classes):
     ranks = X.argsort(axis=0, kind="stable").argsort(axis=0) / len(X)
     signal = np.sin(ranks * rng.uniform(0, 9, X.shape[1])).sum(axis=1) * pick(rng, [0, 1, 3])
     y = signal + rng.standard_normal(len(X))
-    if criterion in ("gini", "entropy"):
+    if classifies(criterion):
         return np.digitize(y, np.quantile(y, np.sort(rng.random(n_classes - 1)))).astype(np.int32)
     if criterion in ("poisson", "tweedie"):
         y = np.maximum(y, 0)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from problems import (
     ADDITIVE,
-    BOUNDED,
     CRITERIA,
+    HISTOGRAMS,
     STARVED,
     as_sparse,
     assert_same_splits,
@@ -36,7 +36,7 @@ def with_levels(seed, criterion, n_rows, n_levels, **overrides):
 @pytest.mark.parametrize("seed", slow_after(2, range(8)))
 def test_each_search_matches_the_oracle(criterion, seed):
     data, settings = with_levels(seed, criterion, 40, 5, random_splits=seed == 7, max_depth=4)
-    for budget in None, BOUNDED:
+    for budget in None, HISTOGRAMS:
         Oracle(data, settings).check(grow(data, settings, budget=budget))
 
 
@@ -45,7 +45,7 @@ def test_each_search_matches_the_oracle(criterion, seed):
 def test_the_searches_agree_on_hundreds_of_levels(criterion, seed):
     data, settings = with_levels(seed, criterion, 3000, [40, 300, 900][seed % 3], max_depth=5)
     presorted = grow(as_sparse(data), settings)
-    for budget in BOUNDED, STARVED:
+    for budget in HISTOGRAMS, STARVED:
         assert_same_splits(presorted, grow(data, settings, budget=budget))
 
 
@@ -94,6 +94,6 @@ def test_limits_apply_to_the_whole_gain():
     tree = grow(data, Settings("squared_error", 1))
     loss = tree.impurity * tree.n_node_samples / 200
     settings = Settings("squared_error", 1, discount_levels_above=12)
-    for budget in None, BOUNDED:
+    for budget in None, HISTOGRAMS:
         limited = settings._replace(min_impurity_decrease=0.99 * (loss[0] - loss[1] - loss[2]))
         assert_same_splits(grow(data, limited, budget=budget), tree)

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from problems import (
     ADDITIVE,
-    BOUNDED,
     CRITERIA,
+    HISTOGRAMS,
     MIXED,
     STARVED,
     as_sparse,
     assert_identical,
     assert_same_splits,
+    classifies,
     grow,
     make_problem,
     make_target,
@@ -45,9 +46,9 @@ def test_a_light_side_is_not_refused_because_its_weight_rounds_below_zero():
 
 @pytest.mark.parametrize("criterion", ADDITIVE)
 @pytest.mark.parametrize("seed", slow_after(1, range(40, 52)))
-def test_bounded_search_matches_the_oracle(criterion, seed):
+def test_histogram_search_matches_the_oracle(criterion, seed):
     data, settings = make_problem(seed, criterion, 700, max_depth=3)  # several values to a bin
-    Oracle(data, settings).check(grow(data, settings, budget=BOUNDED))
+    Oracle(data, settings).check(grow(data, settings, budget=HISTOGRAMS))
 
 
 @pytest.mark.parametrize("criterion", ADDITIVE)
@@ -58,7 +59,7 @@ def test_searches_give_the_same_tree(criterion, seed):
     if data.weight is not None:  # far lighter rows make cuts tie that are not the same
         data = data._replace(weight=np.where(data.weight < 1e-6, 0.5, data.weight))
     presorted = grow(as_sparse(data), settings)
-    for budget in BOUNDED, STARVED, MIXED:
+    for budget in HISTOGRAMS, STARVED, MIXED:
         bounded = grow(data, settings, budget=budget)
         assert_same_splits(presorted, bounded)
         np.testing.assert_allclose(presorted.impurity, bounded.impurity, rtol=1e-7)
@@ -70,10 +71,10 @@ def test_light_rows_beside_one_that_is_nearly_all_the_weight(criterion, seed):
     rng = np.random.default_rng(seed)
     X, weight = rng.standard_normal((24, 2)), 10 ** rng.uniform(-25, -19, 24)
     weight[0] = 1
-    classes = np.array([4]) if criterion in ("gini", "entropy") else None
+    classes = np.array([4]) if classifies(criterion) else None
     y = rng.integers(1, 4, (24, 1)).astype(float if classes is None else np.int32)
     data, settings = Dataset(X, y, weight, np.zeros(2, np.int64), classes), Settings(criterion, 2)
-    for budget in None, BOUNDED:
+    for budget in None, HISTOGRAMS:
         Oracle(data, settings).check(grow(data, settings, budget=budget))
 
 
@@ -101,7 +102,7 @@ def test_bounds_hold_on_large_nodes(criterion, target, wild):
     weight = 10 ** rng.uniform(-25, 0, len(X)) if wild else None
     data, settings = Dataset(X, y, weight, np.zeros(3, np.int64), None), Settings(criterion, 4)
     presorted = grow(as_sparse(data), settings)
-    for budget in BOUNDED, STARVED._replace(probe_bytes=100_000):
+    for budget in HISTOGRAMS, STARVED._replace(probe_bytes=100_000):
         bounded = grow(data, settings, budget=budget)
         np.testing.assert_array_equal(presorted.feature, bounded.feature)
         losses = [tree.impurity * tree.weighted_n_node_samples for tree in (presorted, bounded)]
@@ -158,7 +159,7 @@ def test_all_subsets_of_twelve_levels(criterion, seed):
 def test_leaf_limit_forbids_the_ordered_cuts():
     X, y = np.repeat([0.0, 1, 2], [1, 10, 1])[:, None], np.repeat([0.0, 5, 9], [1, 10, 1])[:, None]
     data = Dataset(X, y, None, np.array([3]), None)
-    for budget in None, BOUNDED:
+    for budget in None, HISTOGRAMS:
         tree = grow(data, Settings("squared_error", min_samples_leaf=2), budget=budget)
         assert tree.levels.tolist() == [0, 2]
 

@@ -5,8 +5,8 @@ import heapq
 import numpy as np
 import pytest
 from problems import (
-    BOUNDED,
     CRITERIA,
+    HISTOGRAMS,
     MIXED,
     as_sparse,
     assert_identical,
@@ -85,7 +85,7 @@ def test_ties_are_spread_over_equal_columns():
 def test_splits_without_gain_are_taken():
     X = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
     y = np.array([[0], [1], [1], [0]], np.int32)
-    for budget in None, BOUNDED:
+    for budget in None, HISTOGRAMS:
         data = Dataset(X, y, None, np.zeros(2, np.int64), np.array([2]))
         assert len(grow(data, Settings("gini"), budget=budget).left) == 7
 
@@ -132,7 +132,7 @@ def test_units_do_not_matter(criterion, scale):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"])
-@pytest.mark.parametrize("budget", [None, BOUNDED])
+@pytest.mark.parametrize("budget", [None, HISTOGRAMS])
 def test_any_dtype_and_strides_are_read_in_place(dtype, budget):
     data, settings = regression(400, 6), Settings("squared_error", 4)
     X = np.asfortranarray((20 * data.X).astype(int).astype(dtype))[::-1, ::2]

@@ -1,7 +1,8 @@
 """All compiled code. The rest of the package imports from this file alone.
 
 A `PreparedTable` is made once, and gives a `TrainingSet` for each tree, which `grow` turns into
-`TreeArrays`. A `Predictor` sends rows down those. docs/engine.md has the layout and the dialect.
+`TreeArrays`; `grow_forest` does so for many. A `Predictor` sends rows down those.
+docs/engine.md has the layout and the dialect.
 
 Glossary
 --------
@@ -9,6 +10,10 @@ component
     One number that a node predicts: an output, or one class of an output.
 bucket
     The sums of a set of rows, as floats: their count, their weight, and some for each component.
+mass
+    In a bucket, what shows that some target is positive: their number, or their sum around 0.
+echo
+    A bucket's sums once more, with squared weights, for the discount of many levels.
 summary
     A node's own bucket, followed by its value for each component.
 loss
@@ -21,12 +26,16 @@ cut
     One way to part a node on one feature. The one that wins is the node's *split*.
 floor
     The gain below which a cut of this node can no longer win.
+path gain
+    The least gain of any split above a node. Best-first growth takes nodes in its order.
 level
     One value of a categorical feature. The distance from the root is always *depth*.
 open node
     A node that may still be split.
 subtree
     Nodes that were grown together. A *graft* is one that stands for a node of another.
+member
+    One tree of a forest. A *run* is some members that one thread grows together.
 """
 
 from flatcart._engine import blocks

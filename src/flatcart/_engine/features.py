@@ -47,17 +47,18 @@ class Features:
     def ready_to_sort(self, source: Source, n_rows: int, is_binned: bool, team: Team) -> Source:
         """With the table's ranks, where they make it quicker to sort so many rows."""
         X, n_all = self.X, self.X.shape[0]
-        sorts = isinstance(X, np.ndarray) and (source.most_levels or not source.is_unsorted())
-        # The small subtrees below the histograms are as quick to list from whole rows of X.
-        lists_subtrees = is_binned and source.listed_rows()[1] > 0
-        sorts_many = sorts and not lists_subtrees and n_rows >= _LEAST_RANKED_SHARE * n_all
-        is_repaid = self.reused and sorts_many
-        if is_repaid and self._ranks is NO_RANKS:
+        if self.reused or n_all > source.most_listed_rows:
+            self._refuse_infinity()
+        if not self.reused or n_rows < _LEAST_RANKED_SHARE * n_all or isinstance(X, SparseRows):
+            return source
+        if source.is_unsorted and not source.most_levels:
+            return source
+        if is_binned and source.most_listed_rows:  # small subtrees do as well with whole rows of X
+            return source
+        if self._ranks is NO_RANKS:
             rows = counted_rows(self._weight, n_all)
             self._ranks = rank_rows(make_lister(X, source.rules.n_levels, rows, 0, team.stop), team)
-        if self.reused or n_all > source.listed_rows()[1]:
-            self._refuse_infinity()
-        return source._replace(ranks=self._ranks) if is_repaid else source
+        return source._replace(ranks=self._ranks)
 
     def _refuse_infinity(self) -> None:
         """Sorting and binning find infinite values, but a node without lists may not read all."""

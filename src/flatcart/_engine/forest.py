@@ -14,6 +14,7 @@ from flatcart._engine.grow import grow
 from flatcart._engine.jit.views import NO_FLOATS
 from flatcart._engine.presorted.grower import Grower
 from flatcart._engine.presorted.schedule import grow_alone
+from flatcart._engine.presorted.source import make_source
 from flatcart._engine.problem import Dataset, JoinedTrees, Settings
 from flatcart._engine.rules.records import OpenNode
 from flatcart._engine.subtrees import lay_out
@@ -113,8 +114,7 @@ class _Nursery:
         else:
             rows, counts, sizes = bootstrap.samples(seeds)
             rulebook = self._table.rulebook(self._settings, bootstrap.extent(counts))
-            sweeper = rulebook.criterion.sweeper(rulebook.rules)
-            source = source._replace(rules=rulebook.rules, sweeper=sweeper)
+            source = make_source(source.X, source.targets, rulebook)._replace(ranks=source.ranks)
             targets = source.targets._replace(weight=NO_FLOATS).take(rows)._replace(weight=counts)
         roots = OpenNode.make().repeat(len(seeds))
         roots["key"], roots["count"] = seeds, sizes

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -201,7 +200,8 @@ def lay_out(root: Subtree, rulebook: Rulebook, team: Team, n_trees: int = 1) -> 
         team.map(_count_nodes, grafts, work)
     _count_nodes(root)
 
-    starts = np.array([0, *accumulate(root.sizes[:n_trees].tolist())], np.int64)
+    starts = np.zeros(n_trees + 1, np.int64)
+    starts[1:] = root.sizes[:n_trees].cumsum() if n_trees > 1 else root.sizes[0]
     n_nodes, root.places = starts.item(-1), starts[:-1]
     out = _make_output(n_nodes, rulebook)
     _write_nodes(root, out)

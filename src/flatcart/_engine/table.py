@@ -9,7 +9,7 @@ from flatcart._engine.histogram.bins import MOST_BINS
 from flatcart._engine.histogram.frontier import Budget
 from flatcart._engine.histogram.local_rows import LocalRows
 from flatcart._engine.presorted.schedule import Roots, grow_roots
-from flatcart._engine.presorted.source import Source
+from flatcart._engine.presorted.source import Source, make_source
 from flatcart._engine.problem import Dataset, Settings, SparseRows
 from flatcart._engine.progress import Progress
 from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, measure, measure_weights
@@ -96,14 +96,7 @@ class LocalTrainingSet:
         self.rulebook, self.n_rows = rulebook, len(rows)
         self._features, self.rows, self._budget = features, rows, budget
         self._store: LocalRows | None = None
-        self._source = Source(
-            X=features.X,
-            targets=targets,
-            rules=rulebook.rules,
-            criterion=rulebook.criterion,
-            sweeper=rulebook.criterion.sweeper(rulebook.rules),
-            most_levels=rulebook.most_levels,
-        )
+        self._source = make_source(features.X, targets, rulebook)
 
     def suits_histograms(self) -> bool:
         source, rules = self._source, self.rulebook.rules
@@ -136,7 +129,7 @@ class LocalTrainingSet:
         self._store = LocalRows(self.rulebook, binned, source.targets, self.rows, team)
         least_rows = np.array(_least_large_rows(rules, len(binned.bins.lows)), np.int64)
         budget = Budget(least_rows, batch_cells=_BATCH_CELLS)
-        if self.n_rows <= source.listed_rows()[1]:  # even the root may be handed over
+        if self.n_rows <= source.most_listed_rows:  # even the root may be handed over
             budget = budget._replace(presorted_cells=binned.codes.size)
         return self._store, self._budget or budget
 

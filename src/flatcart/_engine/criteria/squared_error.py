@@ -125,7 +125,7 @@ def _offer_lanes(
     rounding = summary[SUMS] / node.weight
     counts = weights = excesses = quad_of_one(0.0)
     for i in range(len(rows)):
-        left = lanes_at_most(load_quad(work.cells, QUAD * i), limits)
+        left = lanes_at_most(load_quad(work.lanes.cells, QUAD * i), limits)
         counts = plus_where(counts, left, 1.0)
         weights = plus_where(weights, left, weight_of(work.targets.weight, rows[i]))
         excesses = plus_where(excesses, left, _excess_of_row(work, summary, rounding, rows[i]))

@@ -3,16 +3,14 @@
 import numpy as np
 
 from flatcart._engine.data import Targets
-from flatcart._engine.jit.decorators import NO_CALLBACK
-from flatcart._engine.jit.vectors import QUAD
-from flatcart._engine.jit.views import NO_FLOATS, NO_FLOATS2, NO_INDICES
+from flatcart._engine.jit.views import NO_INDICES
 from flatcart._engine.memory import with_room
 from flatcart._engine.presorted import builder
 from flatcart._engine.presorted.builder import STACK_SIZE
 from flatcart._engine.presorted.listing import Lister, list_all, make_lister, refuse_infinity
 from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS
 from flatcart._engine.presorted.source import Source
-from flatcart._engine.presorted.unsorted import N_PATTERNS
+from flatcart._engine.presorted.unsorted import NO_LANES, make_lanes
 from flatcart._engine.presorted.workspace import Counts, Scratch, Sweep, Workspace
 from flatcart._engine.rules.records import UNLISTED, Cut, Node, OpenNode
 from flatcart._engine.rules.subsets import NO_LEVELS, make_levels
@@ -44,7 +42,6 @@ def _make_workspace(
 ) -> Workspace:
     rules, sweeper, n_features = source.rules, source.sweeper, len(lister.n_levels)
     n_rows, most_rows = len(lister.table_rows), len(lister.sorted_rows)
-    least_listed, most_listed = source.listed_rows()
     n_nodes, n_stacked = 2 * len(rows), len(roots) + STACK_SIZE
     if rules.max_depth < n_nodes.bit_length():
         depth_left = rules.max_depth - min(roots["depth"].tolist())
@@ -53,24 +50,22 @@ def _make_workspace(
     levels, most_levels = NO_LEVELS, min(source.most_levels, most_rows)
     if most_levels:
         levels = make_levels(most_levels, rules.width, rules.n_components, source.criterion.buckets)
-    callbacks = source.callbacks(most_rows)
-    is_unsorted = callbacks.send_unsorted != NO_CALLBACK
     make_scratch = sweeper.make_scratch
     return Workspace(
         rules=rules,
-        callbacks=callbacks,
+        callbacks=source.callbacks(most_rows),
         needs_whole_list=sweeper.needs_whole_list,
         lister=lister,
         targets=targets,
         rows=rows,
-        least_listed_rows=least_listed,
-        most_listed_rows=most_listed,
+        least_listed_rows=source.least_listed_rows,
+        most_listed_rows=source.most_listed_rows,
         path_gains=path_gains.copy(),
         counts=np.zeros(1, Counts.dtype),
         roots=roots,
         stack=np.empty(n_stacked, OpenNode.dtype),
         summaries=np.empty((n_stacked, rules.width + rules.n_components)),
-        lists=_make_lists(lister, min(most_listed, most_rows), most_rows),
+        lists=_make_lists(lister, min(source.most_listed_rows, most_rows), most_rows),
         nodes=np.empty(n_nodes, Node.dtype),
         values=np.empty((n_nodes, rules.n_components)),
         listed_levels=NO_INDICES,
@@ -83,9 +78,7 @@ def _make_workspace(
         spare_lists=np.empty((2, most_rows + N_HEADERS), np.int64),
         scratch=make_scratch(rules, n_rows, most_rows) if make_scratch else Scratch(),
         levels=levels,
-        lanes=np.empty(QUAD, np.int32) if is_unsorted else NO_INDICES,
-        cells=np.empty(QUAD * most_rows) if is_unsorted else NO_FLOATS,
-        patterns=np.empty((N_PATTERNS + 2, rules.width)) if is_unsorted else NO_FLOATS2,
+        lanes=make_lanes(most_rows, rules.width) if source.is_unsorted else NO_LANES,
     )
 
 

@@ -10,6 +10,7 @@ from flatcart._engine.presorted import categories, chance, listing, ranks, unsor
 from flatcart._engine.presorted.listing import NO_RANKS, Ranks
 from flatcart._engine.presorted.workspace import Callbacks
 from flatcart._engine.problem import SparseRows
+from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.criterion import Criterion, Sweeper, call_describe, call_gain
 from flatcart._engine.rules.records import Rules
 
@@ -24,22 +25,11 @@ class Source(NamedTuple):
     criterion: Criterion
     sweeper: Sweeper
     most_levels: int
+    is_unsorted: bool  # whether numeric features are searched without lists
+    # Only a node of these sizes keeps attribute lists:
+    least_listed_rows: int
+    most_listed_rows: int
     ranks: Ranks = NO_RANKS
-
-    def is_unsorted(self) -> bool:
-        """Whether numeric features are searched without lists."""
-        adds_up = self.criterion.buckets is not None
-        return self.rules.random_splits and adds_up and isinstance(self.X, np.ndarray)
-
-    def listed_rows(self) -> tuple[int, int]:
-        """The least and the most rows of a node that keeps attribute lists."""
-        n_rows, n_features = self.X.shape
-        one_in = n_features // self.rules.max_features
-        if isinstance(self.X, np.ndarray):
-            keeps_lists = one_in < _FEW_DRAWN and not self.is_unsorted()
-            return 0, _LISTED_CELLS // n_features if keeps_lists else 0
-        # A node without lists reads whole columns, which only its few features or rows excuse.
-        return (0, n_rows) if one_in < _FEW_DRAWN else (2 * one_in, n_rows // one_in)
 
     def count_cells(self, n_rows: int) -> int:
         """About how much a search of so many rows has to read."""
@@ -60,12 +50,12 @@ class Source(NamedTuple):
         """For nodes of up to so many rows."""
         rules, criterion = self.rules, self.criterion
         search_drawn = gain = None
-        if self.is_unsorted() and criterion.buckets:
+        if self.is_unsorted and criterion.buckets:
             search_drawn, gain = (
                 unsorted.search_for(np.asarray(self.X).dtype),
                 criterion.buckets.gain,
             )
-        elif rules.max_features < len(rules.n_levels) or most_rows > self.listed_rows()[1]:
+        elif rules.max_features < len(rules.n_levels) or most_rows > self.most_listed_rows:
             search_drawn = chance.search_drawn
         return _find_callbacks(
             criterion.describe,
@@ -76,6 +66,28 @@ class Source(NamedTuple):
             has_levels=self.most_levels > 0,
             at_random=rules.random_splits,
         )
+
+
+def make_source(X: np.ndarray | SparseRows, targets: Targets, rulebook: Rulebook) -> Source:
+    rules, criterion, (n_rows, n_features) = rulebook.rules, rulebook.criterion, X.shape
+    one_in, is_unsorted, least, most = n_features // rules.max_features, False, 0, n_rows
+    if isinstance(X, np.ndarray):
+        is_unsorted = rules.random_splits and criterion.buckets is not None
+        most = 0 if is_unsorted or one_in >= _FEW_DRAWN else _LISTED_CELLS // n_features
+    elif one_in >= _FEW_DRAWN:
+        # A node without lists reads whole columns, which only its few features or rows excuse.
+        least, most = 2 * one_in, n_rows // one_in
+    return Source(
+        X=X,
+        targets=targets,
+        rules=rules,
+        criterion=criterion,
+        sweeper=criterion.sweeper(rules),
+        most_levels=rulebook.most_levels,
+        is_unsorted=is_unsorted,
+        least_listed_rows=least,
+        most_listed_rows=most,
+    )
 
 
 @cache

@@ -24,7 +24,7 @@ from flatcart._engine.jit.vectors import (
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.chance import draw_side, draw_threshold, list_feature
 from flatcart._engine.presorted.search import search_list
-from flatcart._engine.presorted.workspace import Workspace, call_offer_lanes, rows_of
+from flatcart._engine.presorted.workspace import Lanes, Workspace, call_offer_lanes, rows_of
 from flatcart._engine.rules.buckets import add_buckets, add_row
 from flatcart._engine.rules.choice import offer, reset, winner
 from flatcart._engine.rules.criterion import call_gain
@@ -32,9 +32,20 @@ from flatcart._engine.rules.draws import draw_feature, undo_draws
 from flatcart._engine.rules.records import NO_FEATURE, NO_FLOOR, Node, OpenNode
 from flatcart._engine.thresholds import separates
 
-N_PATTERNS = 1 << QUAD  # the ways in which a row can go left or right in each lane
-_ALL_LANES = N_PATTERNS - 1
+_N_PATTERNS = 1 << QUAD  # the ways in which a row can go left or right in each lane
+_ALL_LANES = _N_PATTERNS - 1
 _ANY_TYPE = -1
+
+
+def make_lanes(most_rows: int, width: int) -> Lanes:
+    return Lanes(
+        features=np.empty(QUAD, np.int32),
+        cells=np.empty(QUAD * most_rows),
+        patterns=np.empty((_N_PATTERNS + 2, width)),
+    )
+
+
+NO_LANES = make_lanes(0, 0)
 
 
 @helper
@@ -42,23 +53,23 @@ def _offer_by_buckets(
     work: Workspace, node: OpenNode, summary: Floats, features: Indices, thresholds: Floats
 ) -> None:
     """Serves any criterion. A row is added up once, in the bucket of its pattern."""
-    rules, rows, patterns = work.rules, rows_of(work, node), work.patterns
+    rules, rows, patterns = work.rules, rows_of(work, node), work.lanes.patterns
     missing_left = 0
     for lane in range(len(features)):
         if thresholds[lane] < math.inf:
             missing_left |= draw_side(node, features[lane]) << lane
     limits, means = load_quad(thresholds, 0), summary[rules.means_at :]
-    clear(patterns[:N_PATTERNS])
+    clear(patterns[:_N_PATTERNS])
     for i in range(len(rows)):
-        cells = load_quad(work.cells, QUAD * i)
+        cells = load_quad(work.lanes.cells, QUAD * i)
         missing = ~lanes_at_most(cells, quad_of_one(math.inf))
         pattern = lanes_at_most(cells, limits) | (missing & missing_left)
         add_row(rules, work.targets, rows[i], means, patterns[pattern])
 
-    left, right = patterns[N_PATTERNS], patterns[N_PATTERNS + 1]
+    left, right = patterns[_N_PATTERNS], patterns[_N_PATTERNS + 1]
     for lane in range(QUAD - 1, -1, -1):  # each lane is folded away once it has been read
         half = 1 << lane
-        clear(patterns[N_PATTERNS:])
+        clear(patterns[_N_PATTERNS:])
         for pattern in range(half):
             add_buckets(right, right, patterns[pattern])
             add_buckets(left, left, patterns[half + pattern])
@@ -77,8 +88,8 @@ def _make_search(number_type: int) -> Any:
 
     @inlined
     def fill_lanes(work: Workspace, rows: Indices, lowest: Floats, highest: Floats) -> bool:
-        """Read the features of `work.lanes` into `work.cells`. Returns whether none is missing."""
-        X, table_rows, lanes = work.lister.X, work.lister.table_rows, work.lanes
+        """Read the cells of the lanes' features, and return whether none is missing."""
+        X, table_rows, lanes = work.lister.X, work.lister.table_rows, work.lanes.features
         a, b = cell_address(X, 0, lanes[0]), cell_address(X, 0, lanes[1])
         c, d = cell_address(X, 0, lanes[2]), cell_address(X, 0, lanes[3])
         low, high, complete = quad_of_one(math.inf), quad_of_one(-math.inf), _ALL_LANES
@@ -87,7 +98,7 @@ def _make_search(number_type: int) -> Any:
             cells = quad(
                 read(work, a + at), read(work, b + at), read(work, c + at), read(work, d + at)
             )
-            store_quad(work.cells, QUAD * i, cells)
+            store_quad(work.lanes.cells, QUAD * i, cells)
             low, high = smaller_quad(cells, low), larger_quad(cells, high)
             complete &= lanes_at_most(cells, cells)
         store_quad(lowest, 0, low)
@@ -98,11 +109,11 @@ def _make_search(number_type: int) -> Any:
     def try_features(work: Workspace, node: OpenNode, summary: Floats, features: Indices) -> None:
         lowest, highest = on_stack(QUAD, np.float64), on_stack(QUAD, np.float64)
         for lane in range(QUAD):
-            work.lanes[lane] = features[smaller(lane, len(features) - 1)]
+            work.lanes.features[lane] = features[smaller(lane, len(features) - 1)]
         is_complete = fill_lanes(work, rows_of(work, node), lowest, highest)
         thresholds, shortcut = on_stack(QUAD, np.float64), work.callbacks.offer_lanes
         for lane in range(QUAD):
-            feature = work.lanes[lane]
+            feature = work.lanes.features[lane]
             thresholds[lane] = draw_threshold(node, feature, lowest[lane], highest[lane])
             work.cuts[feature].above = thresholds[lane]
         if shortcut and is_complete:
@@ -151,11 +162,13 @@ def search_for(dtype: np.dtype) -> Any:
 def _cells_of(work: Workspace, rows: Indices, feature: int) -> Floats:
     """Every fourth is the feature's. They are read again only if no lane still has them."""
     for lane in range(QUAD):
-        if work.lanes[lane] == feature:
-            return work.cells[lane:]
+        if work.lanes.features[lane] == feature:
+            return work.lanes.cells[lane:]
     for i in range(len(rows)):
-        work.cells[QUAD * i] = dense_cell(work.lister.X, work.lister.table_rows[rows[i]], feature)
-    return work.cells
+        work.lanes.cells[QUAD * i] = dense_cell(
+            work.lister.X, work.lister.table_rows[rows[i]], feature
+        )
+    return work.lanes.cells
 
 
 @helper

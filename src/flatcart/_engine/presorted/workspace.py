@@ -75,6 +75,15 @@ class Scratch(NamedTuple):
 
 
 @struct
+class Lanes(NamedTuple):
+    """The memory of the `unsorted` search."""
+
+    features: Indices  # the four in hand
+    cells: Floats  # theirs, row by row
+    patterns: Floats2  # a bucket for each, and two more
+
+
+@struct
 class Workspace(NamedTuple):
     rules: Rules
     callbacks: Callbacks
@@ -107,10 +116,7 @@ class Workspace(NamedTuple):
     spare_lists: Ints2
     scratch: Scratch
     levels: Levels
-    # For the `unsorted` search: the four features in hand, their cells row by row, and buckets.
-    lanes: Indices
-    cells: Floats
-    patterns: Floats2
+    lanes: Lanes
 
 
 @inlined
@@ -149,7 +155,7 @@ def call_best_gains(work: Workspace, node: OpenNode, begin: int, end: int, out: 
 def call_offer_lanes(
     work: Workspace, node: OpenNode, summary: Floats, features: Indices, thresholds: Floats
 ) -> None:
-    """A shortcut: offer one cut of each of the features in `work.cells`, where none is missing."""
+    """A shortcut: offer one cut of each feature in `work.lanes`, where no cell is missing."""
     raise NotImplementedError
 
 
