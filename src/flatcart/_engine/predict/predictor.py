@@ -8,6 +8,7 @@ from flatcart._engine.data import Compressed
 from flatcart._engine.jit.internals import allowed_threads
 from flatcart._engine.jit.vectors import has_avx512
 from flatcart._engine.predict import blocked, packing, plain, threads, tiles
+from flatcart._engine.predict.forest.tiles import declare_hop
 from flatcart._engine.predict.layout import BLOCK, MAX_SIZE, PackedTree, Walk, call_walk
 from flatcart._engine.problem import SparseRows, TreeArrays
 from flatcart._engine.team import Team
@@ -147,6 +148,8 @@ def declare_variants() -> None:
     threads.start_layer()
     if has_avx512():
         tiles.declare_descents()
+        for has_sets in False, True:
+            declare_hop(has_sets)
     for dtype in _FLOATS:
         packing.pack_kernel(dtype)
         for contiguous, categorical in (True, False), (False, False), (False, True):

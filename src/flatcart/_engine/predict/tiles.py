@@ -42,7 +42,7 @@ def _exit_table() -> np.ndarray:
     return (split - _N_SPLITS).astype(np.uint8)
 
 
-_EXIT_OF = _exit_table()
+EXIT_OF = _exit_table()
 
 
 def count_hops(n_features: int, shared_depth: int) -> int:
@@ -79,7 +79,7 @@ def _hop(tree: PackedTree, row_address: int, n_columns: int, tile: int) -> int:
     words = view_as(tree.tiles, np.uint32)[tile * _TILE_WORDS :]
     features, bounds = address_in(words, _FEATURES), address_in(words, _BOUNDS)
     decisions = compare_picked(row_address, n_columns, features, bounds) & (2**_N_SPLITS - 1)
-    return words[_EXITS + _EXIT_OF[decisions]]
+    return words[_EXITS + EXIT_OF[decisions]]
 
 
 @inlined

@@ -16,7 +16,7 @@ from flatcart._engine.data import dense_cell
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import view_as
 from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import Bytes, Floats, Indices, Ints
+from flatcart._engine.jit.views import NO_FLOATS, NO_INDICES, Bytes, Floats, Indices, Ints
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.predict.forest.compact import CompactTrees, narrowed, running_starts
 from flatcart._engine.predict.forest.figures import IS_LEAF, MISSING_LEFT
@@ -37,7 +37,7 @@ class Splits(NamedTuple):
     level_starts: Ints
     levels: Indices
     features: Indices  # those that some split reads; a block of rows has a *column* for each
-    columns: Indices  # of each feature up to the last of those; the others share a spare column
+    columns: Indices  # of each feature up to the last of those; the others share one more column
 
 
 @struct
@@ -47,11 +47,11 @@ class Leaves(NamedTuple):
     left_turns: Strided  # on the way from the root
     first: Ints  # of each tree
     values: Floats  # for regression
-    class_starts: Strided
+    labels: Indices  # if each leaf gives 1 to a single class
+    class_starts: Strided  # otherwise
     classes: Strided
     amounts: Strided  # of those classes
     weight: Strided  # by which to divide the amounts, unless it is empty
-    are_pure: bool  # whether each gives 1 to a single class
 
 
 @inlined
@@ -68,8 +68,8 @@ def used_features(trees: CompactTrees) -> np.ndarray:
 def link(trees: CompactTrees) -> tuple[Splits, Leaves, float]:
     """The splits, the leaves, and their mean depth."""
     n_splits, features = len(trees.feature), used_features(trees).astype(np.int32)
-    columns = np.zeros(features.max(initial=0) + 1, np.int32)
-    columns[features] = np.arange(1, len(features) + 1)
+    columns = np.full(int(features.max(initial=0)) + 1, len(features), np.int32)
+    columns[features] = np.arange(len(features))
     splits = Splits(
         roots=np.empty(len(trees.node_counts), np.int32),
         words=aligned_empty((n_splits * SPLIT_WORDS,), np.int32),
@@ -96,17 +96,16 @@ def _leaves_of(trees: CompactTrees, left_turns: np.ndarray) -> Leaves:
         and bool((trees.class_counts == 1).all())
         and bool((amounts == (trees.leaf_weight if by_weight else 1)).all())
     )
+    class_starts = NO_INDICES if are_pure else running_starts(trees.class_counts)
     return Leaves(
         left_turns=left_turns[:, None],
         first=running_starts(trees.node_counts // 2 + 1),
-        values=np.empty(0) if has_classes else trees.leaf_value,
-        class_starts=narrowed(running_starts(trees.class_counts[: 0 if are_pure else None]))[
-            :, None
-        ],
+        values=NO_FLOATS if has_classes else trees.leaf_value,
+        labels=trees.classes.astype(np.int32) if are_pure else NO_INDICES,
+        class_starts=narrowed(class_starts)[:, None],
         classes=trees.classes[:, None],
         amounts=amounts[:, None],
         weight=trees.leaf_weight[: None if by_weight else 0, None],
-        are_pure=are_pure,
     )
 
 

@@ -6,8 +6,10 @@ from flatcart._engine.data import NOT_SPARSE, Compressed
 from flatcart._engine.jit.structs import NUMBER_TYPES
 from flatcart._engine.jit.views import NO_BYTES2, NO_FLOATS2
 from flatcart._engine.predict.forest.compact import CompactTrees
+from flatcart._engine.predict.forest.job import Job, Room
 from flatcart._engine.predict.forest.links import link
-from flatcart._engine.predict.forest.walk import Job, walk_block
+from flatcart._engine.predict.forest.tiles import SPARE_ROWS, can_tile, make_tiles
+from flatcart._engine.predict.forest.walk import walk_block
 from flatcart._engine.predict.predictor import count_threads
 from flatcart._engine.problem import SparseRows
 from flatcart._engine.team import NO_ITEM, Team
@@ -16,8 +18,9 @@ _READ_IN_PLACE = frozenset(map(np.dtype, NUMBER_TYPES))
 _NO_NODES = np.empty((0, 0), np.int64)
 _NEVER = np.zeros(1, np.uint8)
 # Small trees all stay in the cache beside a small block. A large tree is fetched anew for each
-# block, which then must be large enough to pay for that.
-_LEAST_CELLS, _CELLS_A_SPLIT, _MOST_CELLS = 2**15, 32, 2**21
+# block, which must be large enough to pay for that; and larger still if tiles are cut for it.
+_BLOCK_CELLS = {False: (2**15, 32), True: (2**17, 256)}  # the least, and for each split of a tree
+_MOST_CELLS, _MOST_TABLE = 2**21, 2**17
 _LEAF_STEPS = 4  # what it costs to begin a walk and to note its leaf; a step is a nanosecond
 _WORK_TO_START = 150_000  # steps that are worth a thread
 
@@ -30,9 +33,9 @@ class ForestPredictor:
         self._n_trees, self._n_features, self._width = len(trees.node_counts), n_features, width
         self._n_columns = len(self._splits.features) + 1
         self._row_work = int(self._n_trees * (depth + _LEAF_STEPS)) + self._n_columns
-        cells = _CELLS_A_SPLIT * len(trees.feature) // self._n_trees
-        cells = min(max(cells, _LEAST_CELLS), _MOST_CELLS)
-        self._block_rows = max(cells // self._n_columns, 1)
+        least_cells, cells_a_split = _BLOCK_CELLS[can_tile(self._splits)]
+        cells = max(cells_a_split * len(trees.feature) // self._n_trees, least_cells)
+        self._block_rows = max(min(cells, _MOST_CELLS) // self._n_columns, 1)
 
     def sums(
         self,
@@ -80,11 +83,17 @@ class ForestPredictor:
             X = X.astype(np.float64)
         return Job(self._splits, self._leaves, X, NOT_SPARSE, as_printed, *arrays)
 
+    def _make_room(self, n_rows: int) -> Room:
+        tiles, hop = make_tiles(self._splits, n_rows)
+        block = np.zeros((n_rows + (SPARE_ROWS if hop else 0), self._n_columns), np.int32)
+        table = np.empty(min(n_rows // 2 * self._width, _MOST_TABLE))
+        return Room(block=block, table=table, tiles=tiles, hop=hop)
+
     def _run(self, job: Job, n_rows: int, n_threads: int | None) -> None:
         work = n_rows * self._row_work
         if work < _WORK_TO_START and n_rows <= self._block_rows:
             if n_rows:
-                walk_block(job, 0, n_rows, np.zeros((n_rows, self._n_columns), np.int32), _NEVER)
+                walk_block(job, 0, n_rows, self._make_room(n_rows), _NEVER)
             return
         n_threads = count_threads(min(work // _WORK_TO_START, n_rows), n_threads)
         n_blocks = n_threads * (1 + (n_rows - 1) // (n_threads * self._block_rows))
@@ -92,9 +101,9 @@ class ForestPredictor:
         starts = range(0, n_rows, size)
 
         def walk_blocks(_: int, claims: np.ndarray) -> None:
-            block = np.zeros((size, self._n_columns), np.int32)
+            room = self._make_room(size)
             while (item := team.claim(claims)) != NO_ITEM:
-                walk_block(job, starts[item], min(starts[item] + size, n_rows), block, team.stop)
+                walk_block(job, starts[item], min(starts[item] + size, n_rows), room, team.stop)
 
         with Team(n_threads) as team:
             team.share(walk_blocks, len(starts), work)

@@ -1,19 +1,27 @@
 """Takes a block of rows down every tree of a forest.
 
 The block is first copied as float32, so the walk is the same for any dtype, layout or sparsity.
-A *lane* is one row in one tree: many rows in a tree, or a few rows in many trees. All lanes take
-a step in turn, without a branch, so that none waits for another's memory.
+The lanes are then many rows in one tree, or a few rows in many trees. They take a step in turn,
+without a branch, so that none waits for another's memory.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.data import Compressed, dense_cell
+from flatcart._engine.data import FLOAT32, cell_address, dense_cell
 from flatcart._engine.jit.decorators import helper, inlined, kernel
-from flatcart._engine.jit.intrinsics import address_in, load, on_stack, prefetch, smaller, view_as
-from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import Bytes, Bytes2, Floats2, Indices, Indices2, Ints, Ints2
+from flatcart._engine.jit.intrinsics import (
+    address_in,
+    larger,
+    load,
+    load_number,
+    on_stack,
+    prefetch,
+    smaller,
+    view_as,
+)
+from flatcart._engine.jit.views import Bytes, Indices
+from flatcart._engine.predict.forest.job import N_LANES, Job, Lanes, Room, call_hop
+from flatcart._engine.predict.forest.leaves import collect, tabulate
 from flatcart._engine.predict.forest.links import (
     BOUND,
     COLUMN,
@@ -23,43 +31,17 @@ from flatcart._engine.predict.forest.links import (
     MISSING_RIGHT,
     SET_SIZE,
     SPLIT_WORDS,
-    Leaves,
-    Splits,
-    entry,
 )
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.thresholds import printed
 
-LANES = 256
-
-
-@struct
-class Job(NamedTuple):
-    """One call's work. One of `X` and `sparse` is empty, and one of `sums` and `nodes`."""
-
-    splits: Splits
-    leaves: Leaves
-    X: Strided
-    sparse: Compressed
-    as_printed: bool
-    counted: Bytes2  # (trees, rows), or empty for all
-    sums: Floats2  # (rows, components)
-    nodes: Ints2  # (rows, trees)
-
-
-class _Lanes(NamedTuple):
-    links: Indices  # where each is now
-    cells: Ints  # the address of its row in the block
-    rows: Ints  # the number of that row in X
-    active: Indices  # those that are at a split
-
 
 @inlined
-def _copy_dense(job: Job, row: int, cells: Indices) -> bool:
+def _copy_dense(job: Job, row: int, cells: Indices, number_type: int) -> bool:
     """Returns whether a value is missing."""
     features, floats, has_gaps = job.splits.features, view_as(cells, np.float32), False
     for i in range(len(features)):
-        floats[i + 1] = x = dense_cell(job.X, row, features[i])
+        floats[i] = x = load_number(cell_address(job.X, row, features[i]), number_type)
         has_gaps |= x != x
     return has_gaps
 
@@ -74,11 +56,20 @@ def _copy_sparse(job: Job, row: int, cells: Indices, erases: bool) -> bool:
     return has_gaps
 
 
+@inlined
+def _copy_row(job: Job, row: int, cells: Indices) -> bool:
+    if len(job.sparse.starts):
+        return _copy_sparse(job, row, cells, False)
+    if job.X.number_type == FLOAT32:  # so that its loop is compiled for that alone
+        return _copy_dense(job, row, cells, FLOAT32)
+    return _copy_dense(job, row, cells, job.X.number_type)
+
+
 @helper
 def _goes_right_exactly(job: Job, split: int, row: int) -> bool:
     """For a value that equals the bound, or a split that has a list: from X itself."""
     splits, sparse, x = job.splits, job.sparse, 0.0
-    feature = splits.features[splits.words[split * SPLIT_WORDS + COLUMN] - 1]
+    feature = splits.features[splits.words[split * SPLIT_WORDS + COLUMN]]
     if len(sparse.starts):
         for cell in range(sparse.starts[row], sparse.starts[row + 1]):
             if sparse.indices[cell] == feature:
@@ -93,7 +84,7 @@ def _goes_right_exactly(job: Job, split: int, row: int) -> bool:
 
 
 @inlined
-def _step(job: Job, lanes: _Lanes, lane: int, is_plain: bool) -> int:
+def _step(job: Job, lanes: Lanes, lane: int, is_plain: bool) -> int:
     """The lane's next link. `is_plain` promises that there are neither gaps nor categories."""
     split = lanes.links[lane]
     words = job.splits.words[split * SPLIT_WORDS :]
@@ -115,86 +106,84 @@ def _step(job: Job, lanes: _Lanes, lane: int, is_plain: bool) -> int:
 
 
 @inlined
-def _descend(job: Job, lanes: _Lanes, n_active: int, is_plain: bool) -> None:
+def _descend(job: Job, lanes: Lanes, n_lanes: int, is_plain: bool) -> None:
+    links, active, n_active = lanes.links, lanes.active, n_lanes
+    for lane in range(n_lanes):
+        active[lane] = lane
     while n_active:
         n_left = 0
         for turn in range(n_active):
-            lane = lanes.active[turn]
-            lanes.links[lane] = link = _step(job, lanes, lane, is_plain)
-            prefetch(address_in(job.splits.words, link * SPLIT_WORDS))
-            lanes.active[n_left] = lane
-            n_left += link >= 0
+            active[n_left] = lane = active[turn]
+            n_left += links[lane] >= 0
+            prefetch(address_in(job.splits.words, larger(links[lane], 0) * SPLIT_WORDS))
         n_active = n_left
+        for turn in range(n_active):
+            lane = active[turn]
+            links[lane] = _step(job, lanes, lane, is_plain)
 
 
 @inlined
-def _collect(job: Job, lanes: _Lanes, start: int, stop: int, tree: int) -> None:
-    """Note the leaves of these lanes, which are all in one tree."""
-    leaves, links, rows = job.leaves, lanes.links, lanes.rows
-    if len(job.nodes):
-        for lane in range(start, stop):
-            # Before a leaf come as many splits as leaves, and one more for each left turn.
-            leaf = ~links[lane]
-            n_turns = int(entry(leaves.left_turns, leaf))
-            job.nodes[rows[lane], tree] = 2 * (leaf - leaves.first[tree]) + n_turns
-    elif len(leaves.values):
-        for lane in range(start, stop):
-            sums = job.sums[rows[lane]]
-            for output in range(len(sums)):
-                sums[output] += leaves.values[~links[lane] * len(sums) + output]
-    elif leaves.are_pure:
-        for lane in range(start, stop):
-            job.sums[rows[lane], int(entry(leaves.classes, ~links[lane]))] += 1.0
+def _add_lanes(job: Job, lanes: Lanes, n_lanes: int, tree: int, start: int, stop: int) -> int:
+    """One for each of these rows that counts. Returns how many lanes there are then."""
+    first, root = n_lanes, job.splits.roots[tree]
+    if len(job.counted):
+        for row in range(start, stop):
+            lanes.rows[n_lanes] = row
+            n_lanes += job.counted[tree, row] != 0
     else:
-        for lane in range(start, stop):
-            leaf, sums, starts = ~links[lane], job.sums[rows[lane]], leaves.class_starts
-            weight = entry(leaves.weight, leaf) if leaves.weight.n_rows else 1.0
-            for at in range(int(entry(starts, leaf)), int(entry(starts, leaf + 1))):
-                sums[int(entry(leaves.classes, at))] += entry(leaves.amounts, at) / weight
+        n_lanes += stop - start
+        for lane in range(first, n_lanes):
+            lanes.rows[lane] = start + lane - first
+    for lane in range(first, n_lanes):
+        lanes.links[lane] = root
+    return n_lanes
+
+
+@inlined
+def _some_of(lanes: Lanes, start: int, stop: int) -> Lanes:
+    links, cells, rows, active = lanes
+    return Lanes(links[start:stop], cells[start:stop], rows[start:stop], active[start:stop])
 
 
 @kernel
-def walk_block(job: Job, start: int, stop: int, block: Indices2, halt: Bytes) -> None:
-    """Do these rows. `block` has room for them, and for a sparse X it is, and stays, all zeros."""
-    roots, is_sparse = job.splits.roots, len(job.sparse.starts) > 0
+def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None:
+    """Do these rows, or give up once `halt[0]` is set."""
+    roots, block, is_sparse = job.splits.roots, room.block, len(job.sparse.starts) > 0
     is_plain = len(job.splits.levels) == 0
     for row in range(start, stop):
-        cells = block[row - start]
-        has_gaps = (
-            _copy_sparse(job, row, cells, False) if is_sparse else _copy_dense(job, row, cells)
-        )
-        is_plain &= not has_gaps
+        is_plain &= not _copy_row(job, row, block[row - start])
 
-    lanes = _Lanes(
-        links=on_stack(LANES, np.int32),
-        cells=on_stack(LANES, np.int64),
-        rows=on_stack(LANES, np.int64),
-        active=on_stack(LANES, np.int32),
+    lanes = Lanes(
+        links=on_stack(N_LANES, np.int32),
+        cells=on_stack(N_LANES, np.int64),
+        rows=on_stack(N_LANES, np.int64),
+        active=on_stack(N_LANES, np.int32),
     )
-    ends = on_stack(LANES, np.int64)  # of each tree's lanes
-    n_trees = LANES // smaller(stop - start, LANES)
+    ends = on_stack(N_LANES, np.int64)  # of each tree's lanes
+    n_trees, table = N_LANES // smaller(stop - start, N_LANES), room.table
     for first_tree in range(0, len(roots), n_trees):
         if halt[0]:
             break
-        last_tree = smaller(first_tree + n_trees, len(roots))
-        for first_row in range(start, stop, LANES):
-            n_lanes = n_active = 0
+        last_tree, is_new_tree = smaller(first_tree + n_trees, len(roots)), True
+        for first_row in range(start, stop, N_LANES):
+            n_lanes, last_row = 0, smaller(first_row + N_LANES, stop)
             for tree in range(first_tree, last_tree):
-                for row in range(first_row, smaller(first_row + LANES, stop)):
-                    lanes.links[n_lanes], lanes.rows[n_lanes] = roots[tree], row
-                    lanes.cells[n_lanes] = address_in(block, row - start)
-                    lanes.active[n_active] = n_lanes
-                    counts = len(job.counted) == 0 or job.counted[tree, row] != 0
-                    n_lanes += counts
-                    n_active += counts & (roots[tree] >= 0)
+                n_lanes = _add_lanes(job, lanes, n_lanes, tree, first_row, last_row)
                 ends[tree - first_tree] = n_lanes
+            for lane in range(n_lanes):
+                lanes.cells[lane] = address_in(block, lanes.rows[lane] - start)
+            if room.hop and n_trees == 1 and n_lanes:
+                call_hop(room.hop, job.splits, room.tiles, is_new_tree, lanes, n_lanes)
+                is_new_tree = False
             if is_plain:  # two calls, so that each is compiled for its constant
-                _descend(job, lanes, n_active, True)
+                _descend(job, lanes, n_lanes, True)
             else:
-                _descend(job, lanes, n_active, False)
+                _descend(job, lanes, n_lanes, False)
             first_lane = 0
             for tree in range(first_tree, last_tree):
-                _collect(job, lanes, first_lane, ends[tree - first_tree], tree)
+                if first_row == start:  # rows of several turns are all in one tree
+                    table = tabulate(job, tree, stop - start, room.table)
+                collect(job, _some_of(lanes, first_lane, ends[tree - first_tree]), tree, table)
                 first_lane = ends[tree - first_tree]
 
     for row in range(start, stop if is_sparse else start):
