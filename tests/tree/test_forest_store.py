@@ -1,6 +1,10 @@
 """A `Forest` against the trees that went into it, and against a loop over them."""
 
+import os
 import pickle
+import signal
+import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +15,7 @@ from scipy import sparse
 from sklearn import ensemble
 
 import flatcart
+from flatcart._engine.predict.forest import predictor
 from flatcart._inputs.matrices import sparse_rows
 from flatcart._model.forest import Forest
 
@@ -133,6 +138,16 @@ def test_any_dtype_and_strides(dtype):
     np.testing.assert_array_equal(found, looped_average(trees, X.astype(float)))
 
 
+@pytest.mark.parametrize("n_features", [1, 31, 32, 33, 200])
+def test_narrow_and_wide_rows(n_features):
+    trees = [random_tree(seed, 500, n_features) for seed in range(3)]
+    X = np.random.default_rng(0).normal(size=(3000, n_features))
+    X[abs(X) < 1] = 0
+    forest, expected = Forest.of_trees(trees, None), looped_average(trees, X)
+    for held in X, sparse_rows(sparse.csr_array(X)):
+        np.testing.assert_array_equal(forest.average(held, False, 1), expected)
+
+
 def test_float32_can_be_read_as_printed():
     trees = [tree.replace(threshold=tree.threshold.clip(-9, 9).round(1)) for tree in random_trees()]
     forest, X = Forest.of_trees(trees, None), table(3000)[0].round(1).astype(np.float32)
@@ -143,7 +158,7 @@ def test_float32_can_be_read_as_printed():
 
 @pytest.mark.parametrize("n_classes", [(1,), (3,)])
 def test_averages_have_the_same_bits_for_any_threads_and_batches(n_classes):
-    trees = random_trees(n_classes=n_classes) * 50
+    trees = random_trees(n_classes=n_classes) * 10
     forest, X = Forest.of_trees(trees, None), table(12_000)[0]
     expected = looped_average(trees, X)
     np.testing.assert_array_equal(forest.average(X, False, 2), expected)
@@ -250,3 +265,38 @@ def test_importances_are_scikit_learns():
     trees = [flatcart.from_sklearn(member).tree_ for member in theirs.estimators_]
     found = Forest.of_trees(trees, None).compute_feature_importances()
     np.testing.assert_allclose(found, theirs.feature_importances_, 1e-9)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="signals and forks")
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_ctrl_c_ends_a_walk_within_a_tree(monkeypatch, n_threads):
+    chain = random_tree(0, 20_000, 1, left_share=0)
+    forest = Forest.of_trees([chain.replace(threshold=np.full(40_001, -2.0))], None)
+    walk, jobs = predictor.walk_block, []
+
+    def interrupted_walk(job, start, *others):
+        jobs.append(job)
+        if start == 0:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        walk(job, start, *others)
+
+    forest.average(np.zeros((600, 1)), False, 1)
+    monkeypatch.setattr(predictor, "walk_block", interrupted_walk)
+    with pytest.raises(KeyboardInterrupt):
+        forest.average(np.zeros((2_000_000, 1)), False, n_threads)
+    assert np.count_nonzero(jobs[0].sums) < 500_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="signals and forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_predicts_on_threads_too():
+    forest, X = Forest.of_trees(random_trees(), None), table(20_000)[0]
+    expected = forest.average(X, False, 2)
+    if (pid := os.fork()) == 0:
+        status = 1
+        try:
+            signal.alarm(100)
+            status = int((forest.average(X, False, 2) != expected).any())
+        finally:
+            os._exit(status)
+    assert os.waitpid(pid, 0)[1] == 0

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +38,9 @@ class Forest(Sequence[Tree]):
         self._value_shape = len(self._n_classes), max(self._n_classes)
         self._width = len(self._n_classes) * max(self._n_classes)
         self._predictor: ForestPredictor | None = None
+        self._starts: np.ndarray | None = None
+        self._used: frozenset[int] | None = None
+        self._importances: np.ndarray | None = None
 
     @classmethod
     def of_joined(
@@ -100,13 +102,11 @@ class Forest(Sequence[Tree]):
         if not -len(self) <= (number := operator.index(number)) < len(self):
             raise IndexError(f"There is no tree {number} in a forest of {len(self)}.")
         number %= len(self)
+        if self._starts is None:
+            self._starts = locate_trees(self._trees, self._width)
         spans = zip(self._trees, self._starts[:, number : number + 2].tolist(), strict=True)
         tree = CompactTrees(*(array[start:stop] for array, (start, stop) in spans))
         return Tree._trusted(expand(tree, self._value_shape), self._n_features, self.n_classes)
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return locate_trees(self._trees, self._width)
 
     @property
     def n_features(self) -> int:
@@ -124,10 +124,12 @@ class Forest(Sequence[Tree]):
     def node_counts(self) -> np.ndarray:
         return self._trees.node_counts.astype(np.int64)
 
-    @cached_property
+    @property
     def used_features(self) -> frozenset[int]:
         """The features that some split reads."""
-        return frozenset(used_features(self._trees).tolist())
+        if self._used is None:
+            self._used = frozenset(used_features(self._trees).tolist())
+        return self._used
 
     def thresholds_of(self, feature: int) -> np.ndarray:
         """The thresholds of all splits on `feature`."""
@@ -143,14 +145,12 @@ class Forest(Sequence[Tree]):
 
     def compute_feature_importances(self) -> np.ndarray:
         """The mean of the trees' importances, as shares of 1."""
+        if self._importances is None:
+            sums = np.zeros(self._n_features)
+            for tree in self:
+                sums += tree.compute_feature_importances()
+            self._importances = sums / sums.sum() if sums.any() else sums
         return self._importances.copy()
-
-    @cached_property
-    def _importances(self) -> np.ndarray:
-        sums = np.zeros(self._n_features)
-        for tree in self:
-            sums += tree.compute_feature_importances()
-        return sums / sums.sum() if sums.any() else sums
 
     def _linked(self) -> ForestPredictor:
         if self._predictor is None:

@@ -5,7 +5,7 @@ the complement of a leaf's, which is negative.
 
 A split's `bound` is its threshold rounded to float32. Rounding keeps the order of numbers, so a
 value that is rounded likewise needs the threshold itself only if it equals the bound. One layout
-thus serves every dtype.
+thus serves every dtype. Categorical columns must hold codes, which rounding does not change.
 """
 
 from typing import NamedTuple

@@ -5,7 +5,10 @@ The lanes are then many rows in one tree, or a few rows in many trees. They take
 without a branch, so that none waits for another's memory.
 """
 
+from typing import Annotated
+
 import numpy as np
+from numba import types
 
 from flatcart._engine.data import FLOAT32, cell_address, dense_cell
 from flatcart._engine.jit.decorators import helper, inlined, kernel
@@ -34,6 +37,8 @@ from flatcart._engine.predict.forest.links import (
 )
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.thresholds import printed
+
+Float32 = Annotated[float, types.float32]
 
 
 @inlined
@@ -84,12 +89,17 @@ def _goes_right_exactly(job: Job, split: int, row: int) -> bool:
 
 
 @inlined
+def _cell(row_address: int, column: int) -> Float32:
+    return load(row_address + 4 * column, np.float32)
+
+
+@inlined
 def _step(job: Job, lanes: Lanes, lane: int, is_plain: bool) -> int:
     """The lane's next link. `is_plain` promises that there are neither gaps nor categories."""
     split = lanes.links[lane]
     words = job.splits.words[split * SPLIT_WORDS :]
     bound = view_as(words, np.float32)[BOUND]
-    x = load(lanes.cells[lane] + 4 * words[COLUMN], np.float32)
+    x = _cell(lanes.cells[lane], words[COLUMN])
     goes_right = x > bound
     is_unsure = not ((x < bound) | goes_right)
     if not is_plain:
@@ -120,6 +130,19 @@ def _descend(job: Job, lanes: Lanes, n_lanes: int, is_plain: bool) -> None:
         for turn in range(n_active):
             lane = active[turn]
             links[lane] = _step(job, lanes, lane, is_plain)
+
+
+@inlined
+def _descend_leftwards(job: Job, lanes: Lanes, n_lanes: int) -> None:
+    """Sparse rows turn left hundreds of times on end, where a branch is foreseen and costs less."""
+    words, bounds = job.splits.words, view_as(job.splits.words, np.float32)
+    for lane in range(n_lanes):
+        while lanes.links[lane] >= 0:
+            at, row = lanes.links[lane] * SPLIT_WORDS, lanes.cells[lane]
+            while words[at + LEFT] >= 0 and _cell(row, words[at + COLUMN]) < bounds[at + BOUND]:
+                at += SPLIT_WORDS  # a left child follows its parent
+            lanes.links[lane] = at // SPLIT_WORDS
+            lanes.links[lane] = _step(job, lanes, lane, True)
 
 
 @inlined
@@ -162,10 +185,10 @@ def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None
     ends = on_stack(N_LANES, np.int64)  # of each tree's lanes
     n_trees, table = N_LANES // smaller(stop - start, N_LANES), room.table
     for first_tree in range(0, len(roots), n_trees):
-        if halt[0]:
-            break
         last_tree, is_new_tree = smaller(first_tree + n_trees, len(roots)), True
         for first_row in range(start, stop, N_LANES):
+            if halt[0]:
+                return
             n_lanes, last_row = 0, smaller(first_row + N_LANES, stop)
             for tree in range(first_tree, last_tree):
                 n_lanes = _add_lanes(job, lanes, n_lanes, tree, first_row, last_row)
@@ -175,7 +198,9 @@ def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None
             if room.hop and n_trees == 1 and n_lanes:
                 call_hop(room.hop, job.splits, room.tiles, is_new_tree, lanes, n_lanes)
                 is_new_tree = False
-            if is_plain:  # two calls, so that each is compiled for its constant
+            if is_plain and is_sparse:
+                _descend_leftwards(job, lanes, n_lanes)
+            elif is_plain:  # two calls, so that each is compiled for its constant
                 _descend(job, lanes, n_lanes, True)
             else:
                 _descend(job, lanes, n_lanes, False)
