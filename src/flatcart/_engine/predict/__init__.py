@@ -3,6 +3,7 @@
 predictor    chooses a walk, and the threads
 plain        the textbook walk, for small batches and sparse rows
 blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speeds up its top
+picks        the vector instructions of the tiles
 threads      the `prange` loop, and when it is safe
 paths        the nodes on the way to a leaf
 forest       all of that for many trees at once

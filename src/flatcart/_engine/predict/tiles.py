@@ -13,7 +13,7 @@ import numpy as np
 
 from flatcart._engine.jit.decorators import NO_CALLBACK, callback, inlined
 from flatcart._engine.jit.intrinsics import address_in, on_stack, prefetch, view_as
-from flatcart._engine.jit.vectors import LANES, SIGN_BIT, compare_picked, transpose_square
+from flatcart._engine.jit.vectors import LANES, transpose_square
 from flatcart._engine.jit.views import Ints
 from flatcart._engine.memory import CACHE_LINE, aligned_empty
 from flatcart._engine.predict.layout import (
@@ -26,6 +26,7 @@ from flatcart._engine.predict.layout import (
     Walk,
     call_descend,
 )
+from flatcart._engine.predict.picks import SIGN_BIT, compare_picked
 
 TILE_DEPTH = 4
 _N_SPLITS, _MOST_COLUMNS = LANES - 1, 2 * LANES

@@ -35,7 +35,8 @@ class ForestPredictor:
         self._row_work = int(self._n_trees * (depth + _LEAF_STEPS)) + self._n_columns
         least_cells, cells_a_split = _BLOCK_CELLS[can_tile(self._splits)]
         cells = max(cells_a_split * len(trees.feature) // self._n_trees, least_cells)
-        self._block_rows = max(min(cells, _MOST_CELLS) // self._n_columns, 1)
+        row_cells = self._n_columns + 2 * width  # its sums take room in the cache too
+        self._block_rows = max(min(cells, _MOST_CELLS) // row_cells, 1)
 
     def sums(
         self,

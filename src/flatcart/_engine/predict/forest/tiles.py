@@ -15,14 +15,7 @@ import numpy as np
 
 from flatcart._engine.jit.decorators import NO_CALLBACK, callback, inlined
 from flatcart._engine.jit.intrinsics import address_in, on_stack, prefetch, view_as
-from flatcart._engine.jit.vectors import (
-    LANES,
-    SET_BIT,
-    SIGN_BIT,
-    has_avx512,
-    order_picked,
-    search_picked,
-)
+from flatcart._engine.jit.vectors import LANES, has_avx512
 from flatcart._engine.jit.views import NO_INDICES2, Indices, Indices2
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.predict.forest.job import N_LANES, Lanes, call_hop
@@ -37,6 +30,7 @@ from flatcart._engine.predict.forest.links import (
     SPLIT_WORDS,
     Splits,
 )
+from flatcart._engine.predict.picks import SET_BIT, SIGN_BIT, order_picked, search_picked
 from flatcart._engine.predict.tiles import EXIT_OF, TILE_DEPTH
 
 _N_SPLITS, _MOST_COLUMNS, _HEAP_SIZE = LANES - 1, 2 * LANES, 2 * LANES
@@ -45,8 +39,9 @@ _NEXT_SHIFT, _MOST_TILES = 8, 2**11
 _NAN = 0x7FC00000  # as a float32
 _ROWS_A_TILE = 32
 SPARE_ROWS = _MOST_COLUMNS  # after a block, since the registers read past the end of a row
-# For each exit, a bit for each split on the way to it.
-_PATH_TO = sum(1 << ((LANES + np.arange(LANES)) >> up) - 1 for up in range(1, TILE_DEPTH + 1))
+# For each exit, the splits on the way to it, and a bit for each of those.
+_ANCESTORS = ((LANES + np.arange(LANES)[:, None]) >> np.arange(1, TILE_DEPTH + 1)) - 1
+_PATH_TO = (1 << _ANCESTORS).sum(axis=1)
 
 
 @inlined
