@@ -191,7 +191,6 @@ def add_beyond(typing: Any, view: Any, index: Any, lane: Any, value: Any) -> Any
 
 
 _SINGLES, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(INT32, LANES)
-SIGN_BIT = 2**31  # of a float32
 
 
 @cache
@@ -199,33 +198,6 @@ def has_avx512() -> bool:
     """Whether `compare_picked` can be compiled, and `part_words` is a few instructions."""
     _, _, features = processor()
     return {"+avx512f", "+avx"} <= set(features.split(","))
-
-
-@intrinsic
-def compare_picked(typing: Any, row: Any, n_columns: Any, picks: Any, bounds: Any) -> Any:
-    """A bit for each of sixteen lanes: `row[picks[lane]] >= bounds[lane]`, all given by address.
-
-    The row is up to 32 float32. A pick with `SIGN_BIT` set negates its value.
-    """
-
-    def emit(code: Emitter, cells: Any, count: Any, picks_at: Any, bounds_at: Any) -> Any:
-        builder, halves = code.builder, []
-        present = builder.sub(builder.shl(INT64(1), count), INT64(1))
-        for half in range(2):  # masked, so that nothing past the row's end is read
-            bits = builder.trunc(builder.lshr(present, INT64(half * LANES)), ir.IntType(LANES))
-            mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
-            start = code.pointer(builder.add(cells, INT64(half * 4 * LANES)), _SINGLES)
-            operands = start, INT32(1), mask, _SINGLES(None)  # aligned to a byte; zeros elsewhere
-            halves.append(code.call("llvm.masked.load.v16f32.p0", _SINGLES, *operands))
-        lanes = code.load(picks_at, _WORDS, align=4)
-        permute = "llvm.x86.avx512.vpermi2var.ps.512"
-        picked = builder.bitcast(code.call(permute, _SINGLES, halves[0], lanes, halves[1]), _WORDS)
-        signs = builder.and_(lanes, _WORDS([SIGN_BIT] * LANES))
-        signed = builder.bitcast(builder.xor(picked, signs), _SINGLES)
-        reached = builder.fcmp_ordered(">=", signed, code.load(bounds_at, _SINGLES, align=4))
-        return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), INT64)
-
-    return int64(int64, int64, int64, int64), lowering(emit)
 
 
 @intrinsic

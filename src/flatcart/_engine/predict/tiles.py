@@ -13,7 +13,7 @@ import numpy as np
 
 from flatcart._engine.jit.decorators import NO_CALLBACK, callback, inlined
 from flatcart._engine.jit.intrinsics import address_in, on_stack, prefetch, view_as
-from flatcart._engine.jit.vectors import LANES, SIGN_BIT, compare_picked, transpose_square
+from flatcart._engine.jit.vectors import LANES, transpose_square
 from flatcart._engine.jit.views import Ints
 from flatcart._engine.memory import CACHE_LINE, aligned_empty
 from flatcart._engine.predict.layout import (
@@ -26,6 +26,7 @@ from flatcart._engine.predict.layout import (
     Walk,
     call_descend,
 )
+from flatcart._engine.predict.picks import SIGN_BIT, compare_picked
 
 TILE_DEPTH = 4
 _N_SPLITS, _MOST_COLUMNS = LANES - 1, 2 * LANES
@@ -42,7 +43,7 @@ def _exit_table() -> np.ndarray:
     return (split - _N_SPLITS).astype(np.uint8)
 
 
-_EXIT_OF = _exit_table()
+EXIT_OF = _exit_table()
 
 
 def count_hops(n_features: int, shared_depth: int) -> int:
@@ -79,7 +80,7 @@ def _hop(tree: PackedTree, row_address: int, n_columns: int, tile: int) -> int:
     words = view_as(tree.tiles, np.uint32)[tile * _TILE_WORDS :]
     features, bounds = address_in(words, _FEATURES), address_in(words, _BOUNDS)
     decisions = compare_picked(row_address, n_columns, features, bounds) & (2**_N_SPLITS - 1)
-    return words[_EXITS + _EXIT_OF[decisions]]
+    return words[_EXITS + EXIT_OF[decisions]]
 
 
 @inlined
