@@ -5,6 +5,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -277,6 +278,7 @@ def test_ctrl_c_ends_a_walk_within_a_tree(monkeypatch, n_threads):
     def interrupted_walk(job, start, *others):
         jobs.append(job)
         if start == 0:
+            time.sleep(0.2)  # Python misses a signal that comes just as a thread begins to wait
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         walk(job, start, *others)
 
