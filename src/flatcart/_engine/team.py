@@ -10,6 +10,7 @@ used here, since it cannot leave one of those half taken.
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -20,10 +21,18 @@ from flatcart._engine.jit.claims import END, NEXT, make_claims
 Result = TypeVar("Result")
 
 NO_ITEM = -1
+_LONGEST_WAIT = 0.05  # seconds
 
 # Work is estimated in nanoseconds, roughly.
 _WORTH_A_THREAD = 100_000
 _DELAYS_CTRL_C = 100_000_000
+
+
+def _wait_for(outcomes: "SimpleQueue[Any]") -> Any:
+    """A Ctrl-C that comes just before a wait does not end it, so no one wait is long."""
+    while True:
+        with suppress(Empty):
+            return outcomes.get(timeout=_LONGEST_WAIT)
 
 
 class Team:
@@ -101,7 +110,7 @@ class Team:
                 results.append(task(0, claims))
                 n_others -= self._take_back_jobs()
             for _ in range(n_others):
-                result, error = outcomes.get()
+                result, error = _wait_for(outcomes)
                 if error is not None:
                     raise error
                 results.append(result)

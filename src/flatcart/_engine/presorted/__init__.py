@@ -14,7 +14,7 @@ is partitioned stably between the children.
 listing       sorts features into lists, as `ranks` does sooner for a table with many trees
 lists         reads and partitions them
 search        finds a list's best cut; `categories` and `chance` do so in other ways
-unsorted      the random splitter on dense numbers, which needs no lists
+unsorted      the random splitter on a dense X, without lists; `unsorted_levels` for categories
 source        chooses among all these
 builder       the loop over the nodes, in a `workspace` that a `grower` owns
 schedule      deals subtrees out to the threads

@@ -8,11 +8,11 @@ from flatcart._engine.jit.decorators import callback, helper, inlined
 from flatcart._engine.jit.intrinsics import clear, copy
 from flatcart._engine.jit.vectors import add_quads, quad_of_one, store_quad
 from flatcart._engine.jit.views import Floats, Ints
+from flatcart._engine.presorted.chance import draw_levels_left
 from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS, rank_of, row_of
 from flatcart._engine.presorted.search import ANY_CUT, offer_cuts, with_zeros
 from flatcart._engine.presorted.workspace import Workspace, call_order_level
 from flatcart._engine.rules.buckets import add_row, fits_a_quad, quad_of
-from flatcart._engine.rules.draws import THRESHOLD, draw
 from flatcart._engine.rules.records import COUNT, Cut, Node, OpenNode
 from flatcart._engine.rules.subsets import (
     MISSING_LEVEL,
@@ -75,7 +75,7 @@ def _cut_in_order(work: Workspace, category: Category, entries: Ints) -> None:
     starts[0] = 1
     for level in range(1, n):
         starts[level] = starts[level - 1] + int(levels.buckets[level - 1, COUNT])
-    n_drawn = 1 + draw(node.key, THRESHOLD, cut.feature) % (n - 1)
+    n_drawn = draw_levels_left(node, cut.feature, n)
     n_copied, only = 0, ANY_CUT
     for place in range(n):
         if rules.random_splits and place == n_drawn:

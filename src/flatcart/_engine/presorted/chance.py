@@ -105,6 +105,17 @@ def draw_side(node: OpenNode, feature: int) -> int:
     return draw(node.key, SIDE, feature) & 1
 
 
+@inlined
+def draw_level_key(node: OpenNode, feature: int, code: int) -> float:
+    """Where a level comes in a random order."""
+    return draw(draw(node.key, SIDE, feature), SIDE, code)
+
+
+@inlined
+def draw_levels_left(node: OpenNode, feature: int, n_levels: int) -> int:
+    return 1 + draw(node.key, THRESHOLD, feature) % (n_levels - 1)
+
+
 @callback
 def search_at_random(
     work: Workspace, node: OpenNode, summary: Floats, cut: Cut, entries: Ints
@@ -135,4 +146,4 @@ def search_at_random(
 def order_at_random(
     work: Workspace, node: OpenNode, feature: int, rows: Indices, code: int
 ) -> float:
-    return draw(draw(node.key, SIDE, feature), SIDE, code)
+    return draw_level_key(node, feature, code)

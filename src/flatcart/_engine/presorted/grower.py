@@ -78,7 +78,9 @@ def _make_workspace(
         spare_lists=np.empty((2, most_rows + N_HEADERS), np.int64),
         scratch=make_scratch(rules, n_rows, most_rows) if make_scratch else Scratch(),
         levels=levels,
-        lanes=make_lanes(most_rows, rules.width) if source.is_unsorted else NO_LANES,
+        lanes=make_lanes(most_rows, rules.width, source.most_levels)
+        if source.is_unsorted
+        else NO_LANES,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from flatcart._engine.data import Targets
 from flatcart._engine.presorted import categories, chance, listing, ranks, unsorted, workspace
 from flatcart._engine.presorted.listing import NO_RANKS, Ranks
+from flatcart._engine.presorted.unsorted_levels import search_unsorted_levels
 from flatcart._engine.presorted.workspace import Callbacks
 from flatcart._engine.problem import SparseRows
 from flatcart._engine.rulebook import Rulebook
@@ -102,26 +103,26 @@ def _find_callbacks(
 ) -> Callbacks:
     """Only the `unsorted` search has a `gain`."""
     order_level = chance.order_at_random if at_random else sweeper.order_level
-    lists_numbers = gain is None
-    has_lists = lists_numbers or has_levels
+    uses_lists = gain is None
+    search_levels = categories.search_levels if uses_lists else search_unsorted_levels
 
     def address(interface: Any, implementation: Any, is_needed: bool = True) -> int:
         return interface.address_of(implementation if is_needed else None)
 
     return Callbacks(
         describe=address(call_describe, describe),
-        prepare=address(workspace.call_prepare, sweeper.prepare, has_lists),
+        prepare=address(workspace.call_prepare, sweeper.prepare, uses_lists),
         best_gains=address(workspace.call_best_gains, sweeper.best_gains),
-        sweep=address(workspace.call_sweep, sweeper.sweep, has_lists),
+        sweep=address(workspace.call_sweep, sweeper.sweep, uses_lists),
         order_level=address(workspace.call_order_level, order_level, has_levels),
-        search_levels=address(workspace.call_search, categories.search_levels, has_levels),
+        search_levels=address(workspace.call_search, search_levels, has_levels),
         send_levels=address(workspace.call_send, categories.send_levels, has_levels),
         search_at_random=address(
-            workspace.call_search, chance.search_at_random, at_random and lists_numbers
+            workspace.call_search, chance.search_at_random, at_random and uses_lists
         ),
         search_drawn=address(workspace.call_search_drawn, search_drawn),
-        list_features=address(listing.call_list_features, list_features, has_lists),
+        list_features=address(listing.call_list_features, list_features, uses_lists or has_levels),
         gain=address(call_gain, gain),
-        offer_lanes=address(workspace.call_offer_lanes, sweeper.offer_lanes, not lists_numbers),
-        send_unsorted=address(workspace.call_send, unsorted.send_unsorted, not lists_numbers),
+        offer_lanes=address(workspace.call_offer_lanes, sweeper.offer_lanes, not uses_lists),
+        send_unsorted=address(workspace.call_send, unsorted.send_unsorted, not uses_lists),
     )

@@ -23,8 +23,13 @@ from flatcart._engine.jit.vectors import (
 )
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.chance import draw_side, draw_threshold, list_feature
-from flatcart._engine.presorted.search import search_list
-from flatcart._engine.presorted.workspace import Lanes, Workspace, call_offer_lanes, rows_of
+from flatcart._engine.presorted.workspace import (
+    Lanes,
+    Workspace,
+    call_offer_lanes,
+    call_search,
+    rows_of,
+)
 from flatcart._engine.rules.buckets import add_buckets, add_row
 from flatcart._engine.rules.choice import offer, reset, winner
 from flatcart._engine.rules.criterion import call_gain
@@ -37,15 +42,16 @@ _ALL_LANES = _N_PATTERNS - 1
 _ANY_TYPE = -1
 
 
-def make_lanes(most_rows: int, width: int) -> Lanes:
+def make_lanes(most_rows: int, width: int, most_levels: int) -> Lanes:
     return Lanes(
         features=np.empty(QUAD, np.int32),
         cells=np.empty(QUAD * most_rows),
         patterns=np.empty((_N_PATTERNS + 2, width)),
+        level_places=np.zeros(most_levels + 1, np.int32),
     )
 
 
-NO_LANES = make_lanes(0, 0)
+NO_LANES = make_lanes(0, 0, 0)
 
 
 @helper
@@ -123,8 +129,9 @@ def _make_search(number_type: int) -> Any:
 
     @callback
     def search_unsorted(work: Workspace, node: OpenNode, summary: Floats) -> int:
-        """Draws features as `search_drawn` does. Categorical ones are listed and searched alone."""
+        """Draws features as `search_drawn` does. Categorical ones are searched one by one."""
         features, max_features, waiting = work.features, work.rules.max_features, work.searched
+        search_levels = work.callbacks.search_levels
         shuffles, n_drawn, n_waiting = max_features < len(features), 0, 0
         while n_drawn < len(features) and not work.lister.stop[0]:
             if n_drawn >= max_features and node.floor > NO_FLOOR:
@@ -134,8 +141,8 @@ def _make_search(number_type: int) -> Any:
             if not work.rules.n_levels[feature]:
                 waiting[n_waiting] = feature
                 n_waiting += 1
-            elif list_feature(work, node, features[n_drawn : n_drawn + 1], 0):
-                search_list(work, node, summary, 0)
+            else:
+                call_search(search_levels, work, node, summary, work.cuts[feature], work.lists[:0])
             n_drawn += 1
             if n_waiting == QUAD or (n_waiting and n_drawn >= max_features):
                 try_features(work, node, summary, waiting[:n_waiting])
@@ -144,6 +151,7 @@ def _make_search(number_type: int) -> Any:
         if shuffles:
             undo_draws(features, n_drawn)
         if feature != NO_FEATURE and work.rules.n_levels[feature]:
+            work.list_starts[feature] = 0
             list_feature(work, node, features[feature : feature + 1], 0)
         return feature
 

@@ -81,6 +81,7 @@ class Lanes(NamedTuple):
     features: Indices  # the four in hand
     cells: Floats  # theirs, row by row
     patterns: Floats2  # a bucket for each, and two more
+    level_places: Indices  # by code: the level's bucket
 
 
 @struct
