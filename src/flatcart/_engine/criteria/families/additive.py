@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import callback, inlined
+from flatcart._engine.jit.decorators import callback, helper, inlined
 from flatcart._engine.jit.intrinsics import clear, copy
 from flatcart._engine.jit.views import Floats, Ints
 from flatcart._engine.presorted.lists import rank_of, row_of
@@ -22,6 +22,7 @@ from flatcart._engine.rules.criterion import BucketCallbacks, Sweeper
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT, OpenNode, Rules
 
 Score = Callable[[Rules, float, float, float, float, bool], float]
+_NEARLY_ALL = 1.0 - 1e-9  # the excess of a class with more of the weight is lost in rounding
 
 
 @inlined
@@ -39,6 +40,15 @@ def consider_means(
     return consider(work, node, gain, near, values)
 
 
+@helper
+def _excess_from_others(rules: Rules, summary: Floats, bucket: Floats, component: int) -> float:
+    """The excesses of an output's classes add up to zero."""
+    first, excess = component - component % rules.n_classes, 0.0
+    for other in range(first, first + rules.n_classes):
+        excess -= excess_of(summary, bucket, other) if other != component else 0.0
+    return excess
+
+
 def _make_gain_of(score: Score, is_deviance: bool) -> Callable[..., float]:
     @inlined
     def gain_of(rules: Rules, summary: Floats, light: Floats, heavy: Floats, rough: bool) -> float:
@@ -51,6 +61,8 @@ def _make_gain_of(score: Score, is_deviance: bool) -> Callable[..., float]:
             if has_masses and mean > 0.0 and (light[at] <= 0.0 or heavy[at] <= 0.0):
                 return -math.inf  # a leaf that predicts 0 would rule out every new target
             excess = excess_of(summary, light, component)
+            if rules.classifies and mean > _NEARLY_ALL:
+                excess = _excess_from_others(rules, summary, light, component)
             gain += score(rules, mean, light[WEIGHT], excess, light[at], rough)
             gain += score(rules, mean, heavy[WEIGHT], -excess, heavy[at], rough)
         return gain
