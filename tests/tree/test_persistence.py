@@ -267,7 +267,7 @@ def test_foreign_newer_and_oversized_files_are_refused(path):
     for wrong, message in [
         (b"", "not a flatcart model"),
         (pickle.dumps(load(VERSION_1)), "not a flatcart model"),
-        (content[:8] + struct.pack("<I", 2) + content[12:], "version 2.*upgrade"),
+        (content[:8] + struct.pack("<I", 3) + content[12:], "version 3.*upgrade"),
         (content[:24] + struct.pack("<Q", 2**40) + content[32:], "max_bytes"),
         (content + b"\0", "damaged"),
     ]:

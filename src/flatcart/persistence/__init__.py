@@ -41,7 +41,8 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**32) -> Any:
     ----------
     path : str or path-like
     max_bytes : int, default=4 GiB
-        A file that claims to be larger is refused before it is read.
+        A file that claims to be larger is refused before it is read, as is one whose compressed
+        arrays claim more.
 
     Returns
     -------
@@ -55,8 +56,8 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**32) -> Any:
     path = os.fspath(path)
     try:
         document, data = container.read(path, max_bytes)
-        decoder = Decoder(data)
-        return model_from({name: decoder.decode(value) for name, value in document.items()})
+        decoder = Decoder(data, max_bytes)
+        return model_from({name: decoder.decode_entry(entry) for name, entry in document.items()})
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
     except _MALFORMED as error:

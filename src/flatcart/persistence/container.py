@@ -10,7 +10,7 @@ from typing import Any
 from flatcart._files import write_whole
 
 MAGIC = b"FLATCART"
-VERSION = 1
+VERSION = 2
 # Magic, version, CRC-32 of the rest of the file, bytes of JSON, bytes of arrays.
 _PREAMBLE = struct.Struct("<8sIIQQ")
 

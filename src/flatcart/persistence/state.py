@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine import TreeArrays
+from flatcart._engine import UNLIMITED, TreeArrays
 from flatcart._inputs.limits import check_limit
 from flatcart._model.fitted import Fitted, fitted_of, restore
+from flatcart._model.forest import Forest
+from flatcart._model.record import Record
 from flatcart._model.tree import Tree
 from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from flatcart.cross_validation.curve import RESULT_NAMES
@@ -15,24 +17,37 @@ from flatcart.estimators import (
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
 )
 from flatcart.persistence.columns import column_entry, column_from
+from flatcart.persistence.metrics import metric_entry, metric_from
+from flatcart.persistence.values import Deflated
 from flatcart.schema import Schema
 
 _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
 _PLAIN = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
-_ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in (*_PLAIN, *_CROSS_VALIDATED)}
+_FORESTS = (
+    RandomForestClassifier,
+    RandomForestRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+)
+_ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in (*_PLAIN, *_CROSS_VALIDATED, *_FORESTS)}
+_MANY_CLASSES = 16  # from here, most of a tree's bytes are the zeros of classes that a node lacks
 
 
 def state_of(model: Any) -> dict[str, Any]:
     if type(model) not in _ESTIMATORS.values():
         raise TypeError(
             f"save takes one of flatcart's own estimators, not a {type(model).__module__}."
-            f"{type(model).__qualname__}. flatcart.from_sklearn converts scikit-learn's trees."
+            f"{type(model).__qualname__}. flatcart.from_sklearn converts scikit-learn's."
         )
     fitted = fitted_of(model)
-    tree, schema = fitted.tree, fitted.schema
-    state = {
+    schema = fitted.schema
+    state: dict[str, Any] = {
         "estimator": type(model).__name__,
         "parameters": model.get_params(),
         "max_features": int(fitted.max_features),
@@ -42,21 +57,41 @@ def state_of(model: Any) -> dict[str, Any]:
         "widens_float32": schema.widens_float32,
         "columns": [[int(feature), *column_entry(c)] for feature, c in schema.encoded.items()],
         "classes": fitted.classes,
-        "n_classes": tree.n_classes.tolist(),
-        **tree.arrays._asdict(),
     }
+    if isinstance(fitted.trees, Forest):
+        assert fitted.record is not None
+        state |= {"forest": fitted.trees.state(), "record": fitted.record._asdict()}
+        if callable(model.oob_score):
+            state["parameters"]["oob_score"] = True
+            state["oob_metric"] = metric_entry(model.oob_score)
+    else:
+        state |= _tree_state(fitted.tree)
     if isinstance(model, _CROSS_VALIDATED):
         state |= {"ccp_alpha": model.ccp_alpha_, "cv_results": model.cv_results_}
+    return state
+
+
+def _tree_state(tree: Tree) -> dict[str, Any]:
+    state: dict[str, Any] = {"n_classes": tree.n_classes.tolist(), **tree.arrays._asdict()}
+    if tree.max_n_classes >= _MANY_CLASSES:
+        state["value"] = Deflated(tree.value)
     return state
 
 
 def model_from(state: dict[str, Any]) -> Any:
     _require(state["estimator"] in _ESTIMATORS, "estimator")
     parameters = {"discount_levels_above": None, **state["parameters"]}  # older files lack it
+    if "oob_metric" in state:
+        parameters["oob_score"] = metric_from(state["oob_metric"])
     model = _ESTIMATORS[state["estimator"]](**parameters)
-    arrays = TreeArrays(*(state[name] for name in TreeArrays._fields))
-    tree = Tree(arrays, state["n_features"], state["n_classes"])
-    check_limit(tree.n_features, "features", "it")
+    grown: Tree | Forest
+    if isinstance(model, _FORESTS):
+        grown, record = _forest(state["forest"]), _record(state["record"])
+        _require(grown.n_features == state["n_features"], "n_features")
+    else:
+        arrays = TreeArrays(*(state[name] for name in TreeArrays._fields))
+        grown, record = Tree(arrays, state["n_features"], state["n_classes"]), None
+    check_limit(grown.n_features, "features", "it")
     _require(type(state["max_features"]) is int, "max_features")
     if (classes := state["classes"]) is not None:
         _require(type(classes) is list and {*map(type, classes)} == {np.ndarray}, "classes")
@@ -65,7 +100,21 @@ def model_from(state: dict[str, Any]) -> Any:
         shapes = [results[name].shape for name in RESULT_NAMES]
         _require(len(set(shapes)) == len(shapes[0]) == 1, "cv_results")
         model.ccp_alpha_, model.cv_results_ = float(state["ccp_alpha"]), results
-    return restore(model, Fitted((tree,), _schema(state, tree), classes, state["max_features"]))
+    trees = grown if isinstance(grown, Forest) else (grown,)
+    fitted = Fitted(trees, _schema(state, grown), classes, state["max_features"], record)
+    return restore(model, fitted)
+
+
+def _forest(arrays: Any) -> Forest:
+    _require(type(arrays) is dict and {*map(type, arrays.values())} == {np.ndarray}, "forest")
+    return Forest.from_state(arrays)
+
+
+def _record(entries: Any) -> Record:
+    """`restore` checks it against the trees."""
+    record = Record(**entries)
+    _require(type(record.n_rows) is int and 0 <= record.n_rows <= UNLIMITED, "record")
+    return record
 
 
 def _require(holds: Any, entry: str) -> None:
@@ -73,8 +122,8 @@ def _require(holds: Any, entry: str) -> None:
         raise ValueError(f"its {entry!r} entry is invalid")
 
 
-def _schema(state: dict[str, Any], tree: Tree) -> Schema:
-    for entry, count in (("feature_names", tree.n_features), ("output_names", tree.n_outputs)):
+def _schema(state: dict[str, Any], grown: Tree | Forest) -> Schema:
+    for entry, count in (("feature_names", grown.n_features), ("output_names", grown.n_outputs)):
         names = state[entry]
         if names is not None:
             _require(type(names) is tuple and len(names) == count, entry)
@@ -85,4 +134,4 @@ def _schema(state: dict[str, Any], tree: Tree) -> Schema:
         _require(type(feature) is int, "columns")
         encoded[feature] = column_from(entry, by_dtype=isinstance(declared, str))
     widens = bool(state.get("widens_float32", True))
-    return Schema(tree.n_features, state["feature_names"], encoded, state["output_names"], widens)
+    return Schema(grown.n_features, state["feature_names"], encoded, state["output_names"], widens)

@@ -6,7 +6,8 @@ object with one key, the name of its type.
 
 import math
 import re
-from typing import Any
+import zlib
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from flatcart.persistence.kinds import KINDS, kind_name
 
 _PLAIN = frozenset({type(None), bool, int, str})
 _DTYPE = re.compile(r"[<|]([biufcSU][1-9]\d{0,8}|[mM]8(\[\w+\])?)")
+_MOST_INFLATION = 1032  # no zlib stream grows by more
+
+
+class Deflated(NamedTuple):
+    """Marks an entry of float64 that is worth compressing. It comes back as the plain array."""
+
+    array: np.ndarray
 
 
 class Encoder:
@@ -31,23 +39,39 @@ class Encoder:
             return [self.encode(item) for item in value]
         if cls is np.ndarray and value.dtype.kind in "biufcSUmM":
             return {"array": self._place(value)}
+        if cls is Deflated:
+            return {"deflated": self._place(value.array, deflates=True)}
         name = kind_name(value)
         return {name: self.encode(KINDS[name].take_apart(value))}
 
-    def _place(self, array: np.ndarray) -> dict[str, Any]:
+    def _place(self, array: np.ndarray, deflates: bool = False) -> dict[str, Any]:
         array = array.astype(array.dtype.newbyteorder("<"), copy=False)
         entry = {"dtype": array.dtype.str, "shape": array.shape, "offset": self._offset}
-        self.blocks.append(array.ravel().view(np.uint8).data)
-        self._offset += array.nbytes
+        block = array.ravel().view(np.uint8).data
+        if deflates:
+            block = memoryview(zlib.compress(block, level=1))
+            entry["length"] = len(block)
+        self.blocks.append(block)
+        self._offset += len(block)
         return entry
 
 
 class Decoder:
     """Reads what `Encoder` wrote, in the same order."""
 
-    def __init__(self, data: memoryview) -> None:
-        self._data = data
+    def __init__(self, data: memoryview, max_bytes: int) -> None:
+        self._data, self._max_bytes = data, max_bytes
+        self._inflated_bytes = 0
         self._offset = 0
+
+    def decode_entry(self, value: Any) -> Any:
+        """One entry of the document.
+
+        Only these may be deflated. Inside a tuple, say, each cell would become an object.
+        """
+        if type(value) is dict and value.keys() == {"deflated"}:
+            return self._inflate(**value["deflated"])
+        return self.decode(value)
 
     def decode(self, value: Any) -> Any:
         if type(value) is list:
@@ -62,18 +86,45 @@ class Decoder:
         return KINDS[name].put_together(self.decode(parts))
 
     def _fetch(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
-        if not _DTYPE.fullmatch(dtype):
-            raise ValueError(f"it holds an array of the unknown dtype {dtype!r}")
-        least = 0 if len(shape) == 1 else 1  # an empty array could claim any number of rows
-        if len(shape) > 32 or not all(type(n) is int and n >= least for n in shape):
-            raise ValueError("it holds an array of an impossible shape")
-        stored = np.dtype(dtype)
-        stop = self._offset + math.prod(shape) * stored.itemsize
-        # Arrays may not share bytes, so together they are never larger than the file.
-        if offset != self._offset or stop > len(self._data):
+        return _array(self._take(offset, _count_bytes(dtype, shape)), dtype, shape)
+
+    def _inflate(self, dtype: str, shape: list[int], offset: int, length: int) -> np.ndarray:
+        n_bytes, block = _count_bytes(dtype, shape), self._take(offset, length)
+        if dtype != "<f8":  # a narrower one would grow again as it is converted
+            raise ValueError(f"it holds a deflated array of {dtype!r}")
+        if n_bytes > _MOST_INFLATION * length:
+            raise ValueError("it holds an array that is larger than its bytes allow")
+        self._inflated_bytes += n_bytes
+        if self._inflated_bytes > self._max_bytes:
+            raise ValueError(f"it inflates to more than max_bytes, which is {self._max_bytes:,}")
+        stream = zlib.decompressobj()
+        try:
+            cells = stream.decompress(block, n_bytes + 1)
+        except zlib.error:
+            raise ValueError("it holds an array that cannot be inflated") from None
+        if len(cells) != n_bytes or not stream.eof or stream.unused_data:
+            raise ValueError("it holds an array that inflates to the wrong size")
+        return _array(memoryview(cells), dtype, shape)
+
+    def _take(self, offset: int, length: int) -> memoryview:
+        """Arrays may not share bytes, so together they are never longer than the file."""
+        if offset != self._offset or not 0 <= length <= len(self._data) - offset:
             raise ValueError("it holds an array that lies outside its place")
-        self._offset = stop
-        array = np.frombuffer(self._data[offset:stop], stored).reshape(shape)
-        if stored.kind == "U" and array.ravel().view("<u4").max(initial=0) > 0x10FFFF:
-            raise ValueError("it holds text that is not Unicode")
-        return array.astype(stored.newbyteorder("="))
+        self._offset += length
+        return self._data[offset : self._offset]
+
+
+def _count_bytes(dtype: str, shape: list[int]) -> int:
+    if not _DTYPE.fullmatch(dtype):
+        raise ValueError(f"it holds an array of the unknown dtype {dtype!r}")
+    least = 0 if len(shape) == 1 else 1  # an empty array could claim any number of rows
+    if len(shape) > 32 or not all(type(n) is int and n >= least for n in shape):
+        raise ValueError("it holds an array of an impossible shape")
+    return math.prod(shape) * np.dtype(dtype).itemsize
+
+
+def _array(cells: memoryview, dtype: str, shape: list[int]) -> np.ndarray:
+    array = np.frombuffer(cells, dtype).reshape(shape)
+    if array.dtype.kind == "U" and array.ravel().view("<u4").max(initial=0) > 0x10FFFF:
+        raise ValueError("it holds text that is not Unicode")
+    return array.astype(array.dtype.newbyteorder("="))
