@@ -1,4 +1,4 @@
-"""A fitted tree as text, rules, DOT, JSON, HTML, SQL or ONNX.
+"""A fitted tree as text, rules, DOT, JSON, HTML, SQL or ONNX; and a forest as ONNX.
 
 `walk` visits the nodes and names the condition that leads to each; every format is a small
 writer on top of it.

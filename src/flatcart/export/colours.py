@@ -47,7 +47,12 @@ def node_colours(
         return ramp(1 - _rescaled(tree.impurity[nodes]))
     if first.classes is None:
         return ramp(_rescaled(first.values[nodes, 0]))
-    count, shares = len(first.classes), first.values[nodes]
+    return class_fills(first.values[nodes], fill_colors)
+
+
+def class_fills(shares: np.ndarray, fill_colors: Iterable[Any] | None = None) -> np.ndarray:
+    """For each row of class fractions, the colour of the largest, paler when mixed."""
+    count = shares.shape[1]
     certainty = (shares.max(axis=1) * count - 1) / (count - 1) if count > 1 else shares[:, 0]
     colours = class_colours(count, fill_colors)[shares.argmax(axis=1)]
     return 1 - (1 - colours) * (0.08 + 0.5 * certainty[:, None])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._model.fitted import fitted_of
+from flatcart._model.fitted import Fitted, fitted_of
 from flatcart.export.arguments import listed
 
 
@@ -27,7 +27,13 @@ class Output(NamedTuple):
 def model_outputs(model: Any, class_names: Iterable[Any] | bool | None = None) -> list[Output]:
     """The model's outputs. For several, `class_names` is a list of lists."""
     fitted = fitted_of(model)
-    value = fitted.tree.value
+    return name_outputs(fitted, fitted.tree.value, class_names)
+
+
+def name_outputs(
+    fitted: Fitted, value: np.ndarray, class_names: Iterable[Any] | bool | None = None
+) -> list[Output]:
+    """The outputs in any array that is shaped as a tree's `value`, such as a forest's means."""
     count = value.shape[1]
     names = fitted.schema.output_names or (
         ["y"] if count == 1 else [f"y[{index}]" for index in range(count)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from flatcart._inputs.values import as_text
 from flatcart._model.fitted import fitted_of
+from flatcart._model.tree import Tree
 from flatcart.export import numerals
 from flatcart.export.arguments import listed
 from flatcart.schema import Column
@@ -100,14 +101,22 @@ class Variables(dict[int, Variable]):
         wording: Wording = Wording(),  # noqa: B008 (immutable)
         unnamed: str = "x[{}]",
     ) -> None:
-        fitted = fitted_of(model)
-        self.tree, self.schema = fitted.tree, fitted.schema
+        self._fitted = fitted_of(model)
+        self.schema = self._fitted.schema
         self.wording = wording
         self.unnamed = unnamed
         self.names: Sequence[Any] | None = self.schema.names
         if feature_names is not None:
             self.names = listed("feature_names", feature_names, self.schema.n_features, "features")
-        self._with_gaps = set(np.unique(self.tree.feature[self.tree.missing_seen != 0]).tolist())
+
+    @cached_property
+    def tree(self) -> Tree:
+        """A forest has none, so its `wording` must not depend on the splits."""
+        return self._fitted.tree
+
+    @cached_property
+    def _with_gaps(self) -> set[int]:
+        return set(np.unique(self.tree.feature[self.tree.missing_seen != 0]).tolist())
 
     def name(self, feature: int) -> str:
         return self.unnamed.format(feature) if self.names is None else str(self.names[feature])

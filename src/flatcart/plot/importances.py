@@ -25,7 +25,7 @@ def plot_importances(
 
     Parameters
     ----------
-    model : fitted flatcart estimator
+    model : fitted flatcart tree or forest
     max_features : int or None, default=15
         The columns after this many are summed into one grey bar.
     feature_names : list of str, optional
@@ -39,7 +39,7 @@ def plot_importances(
     """
     check_count("max_features", max_features, least=1)
     variables = Variables(model, feature_names)
-    importances = variables.tree.compute_feature_importances()
+    importances = model.feature_importances_
     ranking = np.argsort(-importances, kind="stable")
     top = ranking if len(ranking) - 1 == max_features else ranking[:max_features]
     names = [shortened(variables.name(feature), 40) for feature in top.tolist()]
