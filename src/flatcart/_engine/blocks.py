@@ -18,26 +18,28 @@ from flatcart._engine.histogram.records import NO_NODE, Batch, Children, Finding
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.problem import Dataset
 from flatcart._engine.progress import Progress
-from flatcart._engine.rulebook import Rulebook
+from flatcart._engine.rulebook import Extent, Rulebook, measure_weights
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.table import LocalTrainingSet
 from flatcart._engine.team import Team
 
 
 class Block(NamedTuple):
-    """What never changes of a block's rows."""
+    """What is the same of a block's rows for every tree."""
 
-    rulebook: Rulebook
     table: Binned  # with the ranges of this block alone
-    targets: Targets
-    counted: np.ndarray  # the rows that have weight
+    y: np.ndarray
+    weight: np.ndarray | None
+    sizes: tuple[int, int]  # all its rows, and those that have weight
 
 
 class Placement(NamedTuple):
-    """Where a block's rows are in the tree. Each routing makes a new one."""
+    """Where a block's rows are in one tree. Each routing makes a new one."""
 
+    rulebook: Rulebook
+    weight: np.ndarray | None  # this tree's own, in place of the block's
     bins: Bins  # with the ranges of all blocks
-    n_rows: int  # of the block, whether they count or not
+    sizes: tuple[int, int]  # of the block that it was made for
     order: np.ndarray
     spans: np.ndarray
     children: Children  # those that the rows last went to; at first, the root as a left child
@@ -51,26 +53,50 @@ class Parcel(NamedTuple):
     ends: np.ndarray  # by node
 
 
-def encode_block(data: Dataset, rulebook: Rulebook, bins: Bins) -> Block:
+def encode_block(data: Dataset, bins: Bins) -> Block:
     with Team(1) as team:
         table = encode(np.asarray(data.X), bins, team, transposes=False)
-    targets, counted = rulebook.targets(data.y, data.weight), counted_rows(data.weight, len(data.y))
-    return Block(rulebook=rulebook, table=table, targets=targets, counted=counted)
+    n_counted = len(data.y) if data.weight is None else int(np.count_nonzero(data.weight))
+    return Block(table=table, y=data.y, weight=data.weight, sizes=(len(data.y), n_counted))
 
 
-def place_at_root(block: Block, bins: Bins) -> Placement:
+def measure_drawn(weight: np.ndarray) -> Extent:
+    """Of the weights that one tree gives a block's rows."""
+    return measure_weights(weight, len(weight))
+
+
+def place_at_root(
+    block: Block, weight: np.ndarray | None = None, *, rulebook: Rulebook, bins: Bins
+) -> Placement:
+    """`weight` replaces the block's own, and must be zero wherever that is."""
+    _require_same(weight is None or len(weight) == len(block.y))
+    in_force = block.weight if weight is None else weight
+    targets, order = rulebook.targets(block.y, in_force), counted_rows(in_force, len(block.y))
     with Team(1) as team:
-        store = LocalRows(block.rulebook, block.table, block.targets, block.counted.copy(), team)
+        store = LocalRows(rulebook, block.table, targets, order, team)
         root = store.describe_root()
-    order, spans = store.rows.order, store.rows.spans
-    return Placement(bins=bins, n_rows=len(block.table.X), order=order, spans=spans, children=root)
+    return Placement(
+        rulebook=rulebook,
+        weight=weight,
+        bins=bins,
+        sizes=block.sizes,
+        order=store.rows.order,
+        spans=store.rows.spans,
+        children=root,
+    )
+
+
+def _require_same(is_same: bool) -> None:
+    if not is_same:
+        raise RuntimeError("A partition of X was computed again, and came out different.")
 
 
 def _open(block: Block, placement: Placement, team: Team) -> LocalRows:
-    if len(block.counted) != len(placement.order) or len(block.table.X) != placement.n_rows:
-        raise RuntimeError("A partition of X was computed again, and came out different.")
-    table = block.table._replace(bins=placement.bins)
-    return LocalRows(block.rulebook, table, block.targets, placement.order, team, placement.spans)
+    _require_same(block.sizes == placement.sizes)
+    rulebook, table = placement.rulebook, block.table._replace(bins=placement.bins)
+    weight = block.weight if placement.weight is None else placement.weight
+    targets = rulebook.targets(block.y, weight)
+    return LocalRows(rulebook, table, targets, placement.order, team, placement.spans)
 
 
 def _summed(batch: Batch) -> np.ndarray:
@@ -114,7 +140,8 @@ def pack_parcels(block: Block, placement: Placement, loads: list[np.ndarray]) ->
     for nodes in loads:
         by_node = list(map(store.rows_of, nodes["number"].tolist()))
         rows, ends = np.concatenate(by_node), np.cumsum(list(map(len, by_node)))
-        parcels.append(Parcel(X=block.table.X[rows], targets=block.targets.take(rows), ends=ends))
+        targets = store.rows.targets.take(rows)
+        parcels.append(Parcel(X=block.table.X[rows], targets=targets, ends=ends))
     return parcels
 
 

@@ -3,12 +3,22 @@
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from flatcart._engine import Budget, Progress, Rulebook, Subtree, Team, make_bins, make_criterion
-from flatcart._model.growing import Problem
+from flatcart._engine import (
+    Budget,
+    Extent,
+    Progress,
+    Rulebook,
+    Subtree,
+    Team,
+    make_bins,
+    make_criterion,
+)
+from flatcart._model.growing import Problem, Tell
 from flatcart._model.tree import Tree
 from flatcart.distributed.reading import Loaded, read
-from flatcart.distributed.store import RemoteRows
+from flatcart.distributed.store import RemoteRows, RemoteTable
 from flatcart.distributed.subtrees import grow_subtrees
 from flatcart.distributed.workers import Workers
 from flatcart.estimators.base import BaseDecisionTree
@@ -21,22 +31,41 @@ def fit(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> tuple[Tr
     """The unpruned tree, and what was found out about the data. The model is not changed."""
     workers = Workers()
     problem, blocks = read(model, X, y, sample_weight, workers)
+    rulebook = make_rulebook(problem, blocks, blocks.extent)
+    rows = RemoteTrainingSet(blocks, bin_blocks(problem, blocks, workers), rulebook)
+    return problem.grow_tree(rows, model.verbose), problem
+
+
+def make_rulebook(problem: Problem, blocks: Loaded, extent: Extent) -> Rulebook:
     data, settings = problem.data._replace(X=blocks.sample), problem.settings
-    rulebook = Rulebook(data, settings, make_criterion(settings), blocks.extent)
-    return problem.grow_tree(RemoteTrainingSet(blocks, rulebook, workers), model.verbose), problem
+    return Rulebook(data, settings, make_criterion(settings), extent)
+
+
+def bin_blocks(problem: Problem, blocks: Loaded, workers: Workers) -> RemoteTable:
+    rules = make_rulebook(problem, blocks, blocks.extent).rules
+
+    def encode(progress: Tell | None) -> RemoteTable:
+        with Team(problem.settings.n_threads) as team:
+            bins = make_bins(blocks.sample, rules.n_levels, rules.width, team)
+        return RemoteTable(blocks, bins, workers)
+
+    return problem.run(encode, verbose=False, title="")  # which names a column with infinity
 
 
 class RemoteTrainingSet:
-    """The engine's `TrainingSet`."""
+    """The engine's `TrainingSet`. `weights` are as for `RemoteRows`."""
 
-    def __init__(self, blocks: Loaded, rulebook: Rulebook, workers: Workers) -> None:
-        self.rulebook, self.n_rows = rulebook, blocks.extent.n_rows
-        self._blocks, self._workers = blocks, workers
+    def __init__(
+        self,
+        blocks: Loaded,
+        table: RemoteTable,
+        rulebook: Rulebook,
+        weights: dict[int, Delayed] | None = None,
+    ) -> None:
+        self.rulebook, self.n_rows = rulebook, rulebook.n_rows
+        self._blocks, self._store = blocks, RemoteRows(table, rulebook, weights)
 
     def open_store(self, team: Team) -> tuple[RemoteRows, Budget]:
-        rules = self.rulebook.rules
-        bins = make_bins(self._blocks.sample, rules.n_levels, rules.width, team)
-        self._store = RemoteRows(self._blocks, self.rulebook, bins, self._workers)
         budget, self._most_rows = plan_budget(self._store, self._blocks)
         return self._store, budget
 
@@ -61,7 +90,7 @@ def plan_budget(store: RemoteRows, blocks: Loaded) -> tuple[Budget, int]:
     # The rows as they arrive and joined, their sorted lists, and two nodes each.
     most_rows = memory // 4 // (2 * row_bytes + 16 * n_features + 200 + 32 * rules.n_components)
     # Enough nodes must be left to occupy every thread.
-    most_rows = min(most_rows, max(blocks.extent.n_rows // workers.count_threads(), _FEW_ROWS))
+    most_rows = min(most_rows, max(store.rulebook.n_rows // workers.count_threads(), _FEW_ROWS))
     node_bytes = 8 * len(store.bins.lows) * rules.width * len(set(store.homes))
     n_below = np.minimum(2.0 ** np.arange(-1, 32), store.rulebook.max_leaves or np.inf)
     round_bytes = min(memory // 64, _MOST_ROUND_BYTES)

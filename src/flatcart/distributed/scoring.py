@@ -4,24 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._model.fitted import Fitted, fitted_of
+from flatcart._model.fitted import Fitted, Model, fitted_of
 from flatcart.distributed.partitions import hold, line_up
 from flatcart.distributed.predicting import snapshot
 from flatcart.distributed.reading import join_rows, join_weights, with_weights
 from flatcart.distributed.shuffles import no_second_run
 from flatcart.distributed.workers import Workers, constant, task
-from flatcart.estimators.base import BaseDecisionTree
 from flatcart.estimators.scores import accuracy, r_squared
 
 _Pair = tuple[np.ndarray, np.ndarray, np.ndarray]  # the truth, prediction and weight of two rows
 
 
-def score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
+def score(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     with no_second_run(X, y, sample_weight):
         return _score(model, X, y, sample_weight)
 
 
-def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float:
+def _score(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     fitted, workers = fitted_of(model), Workers()
     parts = hold(X, y, sample_weight, workers)
     lengths, y_lengths, weight_lengths = (
@@ -31,7 +30,7 @@ def _score(model: BaseDecisionTree, X: Any, y: Any, sample_weight: Any) -> float
         raise ValueError("X is empty: a score needs at least one row.")
     ys = line_up(parts.y, y_lengths, lengths, "y")
     ws = line_up(parts.weight, weight_lengths, lengths, "sample_weight")
-    shared = constant((snapshot(_with_codes(fitted)), fitted))
+    shared = constant((snapshot(_with_codes(fitted)), fitted._replace(record=None)))
     row_weight = None if parts.weight else sample_weight
     pairs = workers.fetch(
         [

@@ -24,26 +24,42 @@ from flatcart.distributed.reading import Loaded
 from flatcart.distributed.workers import Workers, aligned, task
 
 
-class RemoteRows:
-    """The engine's `RowStore`, over encoded blocks."""
+class RemoteTable:
+    """The blocks with the codes of their bins, made once for any number of trees."""
 
-    def __init__(self, rows: Loaded, rulebook: Rulebook, bins: Bins, workers: Workers) -> None:
-        self.rulebook, self.workers = rulebook, workers
+    def __init__(self, rows: Loaded, bins: Bins, workers: Workers) -> None:
         n_bytes = rows.extent.n_rows * (rows.row_bytes + rows.sample.shape[1])  # with the codes
-        constants = {"rulebook": rulebook, "bins": bins, "to_disk": not workers.can_hold(n_bytes)}
+        constants = {"bins": bins, "to_disk": not workers.can_hold(n_bytes)}
+        self.workers = workers
         self.blocks = workers.keep([task(_encode, data, **constants) for data in rows.datasets])
         rows.datasets.clear()  # or the workers would hold X twice
         ranges = [task(_get_bins, block) for block in self.blocks]
         self.bins = aligned(workers.add_up(join_ranges, ranges))
+
+
+class RemoteRows:
+    """The engine's `RowStore` for one tree."""
+
+    def __init__(
+        self, table: RemoteTable, rulebook: Rulebook, weights: dict[int, Delayed] | None = None
+    ) -> None:
+        """`weights` are the tree's own, by the number of each block in which it has rows."""
+        self.rulebook, self.workers, self.bins = rulebook, table.workers, table.bins
+        workers, place = table.workers, OnBlock(blocks.place_at_root)
+        chosen = dict.fromkeys(range(len(table.blocks))) if weights is None else weights
+        self.blocks = [table.blocks[number] for number in chosen]
         self.placements = workers.keep(
-            [task(_OnBlock(blocks.place_at_root), block, bins=self.bins) for block in self.blocks]
+            [
+                task(place, block, weight, rulebook=rulebook, bins=self.bins)
+                for block, weight in zip(self.blocks, chosen.values(), strict=True)
+            ]
         )
         self.homes = workers.homes(self.placements)
 
     def each(self, function: Callable[..., Any], **constants: Any) -> list[Delayed]:
         """A task `function(block, placement, **constants)` for each block."""
         pairs = zip(self.blocks, self.placements, strict=True)
-        return [task(_OnBlock(function), *pair, **constants) for pair in pairs]
+        return [task(OnBlock(function), *pair, **constants) for pair in pairs]
 
     def describe_root(self) -> Children:
         return self._last_children()
@@ -73,7 +89,7 @@ class RemoteRows:
         return aligned(total)
 
 
-class _OnBlock:
+class OnBlock:
     """A function of the engine, on a block that may lie on disk and arrays off the network."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -88,8 +104,8 @@ def _open(block: blocks.Block | OnDisk) -> blocks.Block:
     return aligned(block.open() if isinstance(block, OnDisk) else block)
 
 
-def _encode(data: Dataset, rulebook: Rulebook, bins: Bins, to_disk: bool) -> blocks.Block | OnDisk:
-    block = blocks.encode_block(aligned(data), rulebook, aligned(bins))
+def _encode(data: Dataset, bins: Bins, to_disk: bool) -> blocks.Block | OnDisk:
+    block = blocks.encode_block(aligned(data), aligned(bins))
     if not to_disk:
         return block
     (on_disk := OnDisk(block)).open()
