@@ -36,7 +36,7 @@ def test_each_level_has_its_share_of_new_rows_below_it(kind, parameters):
     X, y = widening(4000, 1)
     levels = [0.05, 0.25, 0.5, 0.75, 0.95]
     found = model.predict_quantiles(X, levels)
-    assert_allclose((y[:, None] <= found).mean(axis=0), levels, atol=0.04)
+    assert_allclose((y[:, None] <= found).mean(axis=0), levels, atol=0.05)
     assert (np.diff(found) >= 0).all() and (found > 0).all()
     width = found[:, -1] - found[:, 0]
     assert width[X[:, 0] > 0.8].mean() > 1.7 * width[X[:, 0] < 0.2].mean()

@@ -15,7 +15,7 @@ def test_growing_in_steps_gives_the_forest_of_one_fit(kind, weight):
     X, y = raw(kind)
     judged = {"oob_score": True, "oob_importances": True} if kind().bootstrap else {}
     model = kind(warm_start=True, random_state=0, **judged)
-    for n_trees in 1, 7, 20, 30:
+    for n_trees in 1, 7, 16, 17, 30:
         model.set_params(n_estimators=n_trees).fit(X, y, weight)
         assert_same_forest(model, kind(n_trees, random_state=0, **judged).fit(X, y, weight), X)
 

@@ -13,7 +13,7 @@ from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
 from flatcart._model.growing_forests import compact_run
 from flatcart._model.planning import Plan
-from flatcart._model.quantiles import Estimate, estimate, node_variances, tabulate, take_rows
+from flatcart._model.quantiles import estimate, node_variances, tabulate, take_rows
 from flatcart._model.record import LEVELS, Record
 
 PILOT_TREES = 16
@@ -49,14 +49,18 @@ def _calibrate(forest: Forest, record: Record, problem: Problem, plan: Plan) -> 
     pilot = plan._replace(seeds=record.seeds[:PILOT_TREES])
     problem, unit = problem._replace(settings=settings), deviation(y)
     try:
-        estimates = [_try_pilot(problem, pilot, *fold, unit) for fold in folds]
+        answers = [_try_pilot(problem, pilot, *fold) for fold in folds]
     except ValueError:  # a part can be unfit where the whole is not: all zeros, under "poisson"
         return record
-    centre, below, above = map(np.concatenate, zip(*estimates, strict=True))
+    values, variances = map(np.concatenate, zip(*answers, strict=True))
+    centre, below, above = estimate(values, variances, unit)
     tried = np.concatenate([rows for _, rows in folds])
     errors = (data.y[tried] - centre) / unit
     floor = np.maximum(_FLOOR * abs(errors).mean(axis=0), np.finfo(np.float64).eps)
-    errors /= np.where(errors < 0, below, above) + floor
+    spread = np.where(errors < 0, below, above) + floor
+    errors /= spread
+    if len(forest) > PILOT_TREES:
+        errors *= _share_that_stays(errors, (values - centre[:, None]) / (unit * spread)[:, None])
     weight = np.ones(len(tried)) if data.weight is None else data.weight[tried]
     return record._replace(
         errors=np.array([_quantiles(column, weight) for column in errors.T]),
@@ -81,9 +85,17 @@ def _with_leaves_like(forest: Forest, settings: Settings, n_rows: int) -> Settin
     )
 
 
+def _share_that_stays(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Some of the pilot's error is only the noise in a mean of so few trees."""
+    noise = np.square(deviations).mean(axis=(0, 1)) / (PILOT_TREES - 1)
+    total = np.square(errors).mean(axis=0)
+    return np.sqrt(1 - noise / np.maximum(total, 2 * noise + np.finfo(np.float64).tiny))
+
+
 def _try_pilot(
-    problem: Problem, plan: Plan, grown: np.ndarray, tried: np.ndarray, unit: np.ndarray
-) -> Estimate:
+    problem: Problem, plan: Plan, grown: np.ndarray, tried: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and variances of the leaves that the `tried` rows reach, as `estimate` takes."""
     data, settings = problem.data, problem.settings
     weight = None if data.weight is None else data.weight[grown]
     part = Dataset(take_rows(data.X, grown), data.y[grown], weight, data.n_levels, None)
@@ -104,7 +116,7 @@ def _try_pilot(
 
     runs = grow_forest(part, settings, members, keep)
     values, variances = (np.concatenate(each, axis=1) for each in zip(*runs, strict=True))
-    return estimate(values, variances, unit)
+    return values, variances
 
 
 def _variance_powers(settings: Settings) -> np.ndarray:

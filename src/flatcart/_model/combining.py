@@ -81,7 +81,7 @@ def extend(earlier: Fitted, problem: Problem, plan: Plan, verbose: bool) -> Fitt
     members, record, old = members_of(earlier), plan.record(problem.data), earlier.record
     if len(plan.seeds):
         members += members_of(grow_members(problem, plan, verbose))
-    if old is not None and len(old.seeds) >= PILOT_TREES and _have_the_same_rows(old, record):
+    if old is not None and len(old.seeds) > PILOT_TREES and _have_the_same_rows(old, record):
         record = old
     like = earlier._replace(max_features=problem.settings.max_features, record=record)
     return combine(members, like, problem.settings.criterion)
