@@ -59,8 +59,8 @@ def held_out_score(model, X, y):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_held_out_scores_are_level_with_scikit_learns(kind):
-    ours = kind(50, random_state=0)
-    theirs = getattr(sklearn.ensemble, kind.__name__)(50, random_state=0)
+    ours = kind(random_state=0)
+    theirs = getattr(sklearn.ensemble, kind.__name__)(random_state=0)
     on_encoded, on_raw = {}, {}
     for source in CLASSES if kind in CLASSIFIERS else VALUES:
         X, y = table(*source)
@@ -68,7 +68,6 @@ def test_held_out_scores_are_level_with_scikit_learns(kind):
         to_match = held_out_score(theirs, encoded, y)
         on_encoded[source[1]] = held_out_score(ours, encoded, y) - to_match
         on_raw[source[1]] = held_out_score(ours, X, y) - to_match
-    print(pd.DataFrame([on_encoded, on_raw]).round(3).to_string())
     assert min(on_encoded.values()) > -0.03 and np.mean(list(on_encoded.values())) > -0.007
     assert min(on_raw.values()) > -0.05 and np.mean(list(on_raw.values())) > -0.01
 
@@ -84,7 +83,6 @@ def test_a_90_percent_interval_covers_85_to_95(kind, parameters):
             low, high = model.predict_quantiles(X.iloc[test], [0.05, 0.95]).T
             n_covered += np.count_nonzero((low <= y[test]) & (y[test] <= high))
         coverage[source[1]] = n_covered / len(y)
-    print(coverage)
     assert {name: share for name, share in coverage.items() if not 0.85 <= share <= 0.95} == {}
 
 
@@ -112,6 +110,5 @@ def test_a_fifth_of_scikit_learns_size_on_disk_and_a_third_in_memory(kind, param
         return model
 
     flatcart.save(use(), tmp_path / "forest")
-    print((tmp_path / "forest").stat().st_size / their_bytes, bytes_held(use) / their_bytes)
     assert (tmp_path / "forest").stat().st_size <= their_bytes / 5
     assert bytes_held(use) <= their_bytes / 3

@@ -1,12 +1,14 @@
 """On made-up tables, whose distributions are known. Real ones are in test_forest_quality.py."""
 
+import pickle
+
 import numpy as np
 import pytest
 from forest_cases import REGRESSORS, numbers
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flatcart import RandomForestRegressor
-from flatcart._model import quantiles
+from flatcart._model import calibration, quantiles
 
 X, y = numbers(RandomForestRegressor)
 
@@ -83,3 +85,16 @@ def test_bad_levels_are_refused(levels):
 def test_a_forest_that_held_out_no_rows_says_so():
     with pytest.raises(ValueError, match="too few rows"):
         RandomForestRegressor(2).fit(X[:1], y[:1]).predict_quantiles(X, [0.5])
+
+
+def test_calibrating_later_gives_the_same_and_no_training_row_is_pickled(monkeypatch):
+    rows, targets = X.copy(), y.copy()
+    later = RandomForestRegressor(random_state=0).fit(rows, targets)
+    rows[:], targets[:] = 0, 0
+    monkeypatch.setattr(calibration, "_BYTES_A_NODE", 0)
+    at_once = RandomForestRegressor(random_state=0).fit(X, y)
+    assert later._pilot is not None and at_once._pilot is None
+    pickled = pickle.dumps(later)
+    assert not any(row.tobytes() in pickled for row in X)
+    for model in later, pickle.loads(pickled):
+        assert_array_equal(model.predict_quantiles(X, 0.9), at_once.predict_quantiles(X, 0.9))

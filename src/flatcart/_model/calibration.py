@@ -8,12 +8,12 @@ small *pilot* forest grows on part of the rows and is tried on others. It needs 
 import numpy as np
 
 from flatcart._engine import Bootstrap, Dataset, JoinedTrees, Members, Settings, grow_forest
-from flatcart._model.fitted import Fitted, reads_as_printed
+from flatcart._model.fitted import reads_as_printed
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
 from flatcart._model.growing_forests import compact_run
 from flatcart._model.planning import Plan
-from flatcart._model.quantiles import estimate, node_variances, tabulate, take_rows
+from flatcart._model.quantiles import estimate, tabulate, take_rows
 from flatcart._model.record import LEVELS, Record
 
 PILOT_TREES = 16
@@ -21,52 +21,88 @@ _MOST_GROWN_ROWS, _MOST_TRIED_ROWS = 10_000, 2000
 _FEW_ROWS = 1000  # with fewer, the halves also change places, so that every row is tried
 _LARGE_LEAF = 20  # rows; beyond that, a leaf's size hardly changes how well it knows its variance
 _FLOOR = 0.5  # of the mean error: added to each spread, since trees that agree can still be wrong
+_BYTES_A_NODE = 2  # that a pilot's rows may add to a forest in memory
 
 
-def calibrated(fitted: Fitted, problem: Problem, plan: Plan) -> Fitted:
-    """A regression forest with what quantiles need. Only its first few trees matter."""
-    forest, record = fitted.trees, fitted.record
-    assert isinstance(forest, Forest) and record is not None
-    if fitted.classes is not None or record.errors is not None:
-        return fitted
-    return fitted._replace(record=_calibrate(forest, record, problem, plan))
+class Pilot:
+    """A copy of some training rows, on which the forest's errors are measured when first needed."""
+
+    def __init__(self, forest: Forest, record: Record, problem: Problem, plan: Plan) -> None:
+        """Only the first few trees of `forest` matter, and whether there are more."""
+        data, settings = problem.data, problem.settings
+        counted = np.arange(len(data.y)) if data.weight is None else np.flatnonzero(data.weight)
+        self._n_counted, y = len(counted), data.y[counted]
+        self._n_grown = min(len(counted) // 2, _MOST_GROWN_ROWS)
+        if self._n_grown < len(counted) // 2:
+            settings = _with_leaves_like(forest, settings, plan.n_draws or len(counted))
+        n_chosen = min(len(counted), self._n_grown + _MOST_TRIED_ROWS)
+        chosen = np.random.default_rng(record.seeds[0]).choice(counted, n_chosen, replace=False)
+        self._problem = problem._replace(data=_take(data, chosen), settings=settings)
+        self._plan = plan._replace(seeds=record.seeds[:PILOT_TREES])
+        self._uncalibrated, self._is_outnumbered = record, len(forest) > PILOT_TREES
+        self._least, self._greatest, self._unit = y.min(axis=0), y.max(axis=0), deviation(y)
+        self._record: Record | None = None
+
+    def can_wait_beside(self, forest: Forest) -> bool:
+        """Whether the rows are small enough to keep, which spares most fits the measuring."""
+        X, y = self._problem.data[:2]
+        n_bytes = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
+        return n_bytes + y.nbytes <= _BYTES_A_NODE * forest.node_counts.sum()
+
+    @property
+    def record(self) -> Record:
+        """The forest's own, with what quantiles need if the rows can tell it."""
+        if self._record is None:  # Python 3.11's `cached_property` holds a lock across a fork
+            self._record = self._calibrate()
+        return self._record
+
+    def _calibrate(self) -> Record:
+        if not self._n_grown:
+            return self._uncalibrated
+        data, unit = self._problem.data, self._unit
+        first, rest = np.split(np.arange(len(data.y)), [self._n_grown])
+        folds = [(first, rest), (rest, first)] if self._n_counted < _FEW_ROWS else [(first, rest)]
+        try:
+            answers = [self._try(grown, tried) for grown, tried in folds]
+        except ValueError:  # a part can be unfit where the whole is not: all zeros, under "poisson"
+            return self._uncalibrated
+        values, variances = map(np.concatenate, zip(*answers, strict=True))
+        centre, below, above = estimate(values, variances, unit)
+        tried = np.concatenate([rows for _, rows in folds])
+        errors = (data.y[tried] - centre) / unit
+        floor = np.maximum(_FLOOR * abs(errors).mean(axis=0), np.finfo(np.float64).eps)
+        spread = np.where(errors < 0, below, above) + floor
+        errors /= spread
+        if self._is_outnumbered:
+            errors *= _share_that_stays(errors, (values - centre[:, None]) / unit / spread[:, None])
+        weight = np.ones(len(tried)) if data.weight is None else data.weight[tried]
+        return self._uncalibrated._replace(
+            errors=np.array([_quantiles(column, weight) for column in errors.T]),
+            scales=np.array([self._least, self._greatest, unit, floor]),
+            variance_powers=_variance_powers(self._problem.settings),
+        )
+
+    def _try(self, grown: np.ndarray, tried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and variances of the leaves that the `tried` rows reach, for `estimate`."""
+        problem, plan = self._problem, self._plan
+        data, X = _take(problem.data, grown), take_rows(problem.data.X, tried)
+        n_draws = max(plan.n_draws * len(grown) // self._n_counted, 1)
+        bootstrap = Bootstrap(len(grown), data.weight, n_draws) if plan.n_draws else None
+        powers = _variance_powers(problem.settings)
+
+        def keep(joined: JoinedTrees, _: slice) -> Forest:
+            return compact_run(joined, problem, plan.ccp_alpha)
+
+        runs = grow_forest(data, problem.settings, Members(plan.seeds, bootstrap), keep)
+        forest = Forest.join(runs)
+        values, variances, roots = tabulate(forest, powers)
+        nodes = forest.apply(X, reads_as_printed(X, problem.schema), 1) + roots[:-1]
+        return values[nodes], variances[nodes]
 
 
-def _calibrate(forest: Forest, record: Record, problem: Problem, plan: Plan) -> Record:
-    data, settings = problem.data, problem.settings
-    counted = np.arange(len(data.y)) if data.weight is None else np.flatnonzero(data.weight)
-    y, half = data.y[counted], len(counted) // 2
-    if not half:
-        return record
-    n_grown = min(half, _MOST_GROWN_ROWS)
-    n_chosen = min(len(counted), n_grown + _MOST_TRIED_ROWS)
-    chosen = np.random.default_rng(record.seeds[0]).choice(counted, n_chosen, replace=False)
-    folds = [(chosen[:n_grown], chosen[n_grown:])]
-    if len(counted) < _FEW_ROWS:
-        folds.append(folds[0][::-1])
-    if n_grown < half:
-        settings = _with_leaves_like(forest, settings, plan.n_draws or len(counted))
-    pilot = plan._replace(seeds=record.seeds[:PILOT_TREES])
-    problem, unit = problem._replace(settings=settings), deviation(y)
-    try:
-        answers = [_try_pilot(problem, pilot, *fold) for fold in folds]
-    except ValueError:  # a part can be unfit where the whole is not: all zeros, under "poisson"
-        return record
-    values, variances = map(np.concatenate, zip(*answers, strict=True))
-    centre, below, above = estimate(values, variances, unit)
-    tried = np.concatenate([rows for _, rows in folds])
-    errors = (data.y[tried] - centre) / unit
-    floor = np.maximum(_FLOOR * abs(errors).mean(axis=0), np.finfo(np.float64).eps)
-    spread = np.where(errors < 0, below, above) + floor
-    errors /= spread
-    if len(forest) > PILOT_TREES:
-        errors *= _share_that_stays(errors, (values - centre[:, None]) / (unit * spread)[:, None])
-    weight = np.ones(len(tried)) if data.weight is None else data.weight[tried]
-    return record._replace(
-        errors=np.array([_quantiles(column, weight) for column in errors.T]),
-        scales=np.array([y.min(axis=0), y.max(axis=0), unit, floor]),
-        variance_powers=_variance_powers(settings),
-    )
+def _take(data: Dataset, rows: np.ndarray) -> Dataset:
+    weight = None if data.weight is None else data.weight[rows]
+    return data._replace(X=take_rows(data.X, rows), y=data.y[rows], weight=weight)
 
 
 def deviation(y: np.ndarray) -> np.ndarray:
@@ -90,33 +126,6 @@ def _share_that_stays(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     noise = np.square(deviations).mean(axis=(0, 1)) / (PILOT_TREES - 1)
     total = np.square(errors).mean(axis=0)
     return np.sqrt(1 - noise / np.maximum(total, 2 * noise + np.finfo(np.float64).tiny))
-
-
-def _try_pilot(
-    problem: Problem, plan: Plan, grown: np.ndarray, tried: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The values and variances of the leaves that the `tried` rows reach, as `estimate` takes."""
-    data, settings = problem.data, problem.settings
-    weight = None if data.weight is None else data.weight[grown]
-    part = Dataset(take_rows(data.X, grown), data.y[grown], weight, data.n_levels, None)
-    n_counted = len(data.y) if data.weight is None else np.count_nonzero(data.weight)
-    n_draws = max(plan.n_draws * len(grown) // int(n_counted), 1)
-    members = Members(plan.seeds, Bootstrap(len(grown), weight, n_draws) if plan.n_draws else None)
-    X, powers = take_rows(data.X, tried), _variance_powers(settings)
-
-    def keep(joined: JoinedTrees, _: slice) -> tuple[np.ndarray, np.ndarray]:
-        forest = compact_run(joined, problem, plan.ccp_alpha)
-        leaves = forest.apply(X, reads_as_printed(X, problem.schema), 1)
-        if plan.ccp_alpha:
-            values, variances, roots = tabulate(forest, powers)
-        else:  # the same, without expanding what is still at hand
-            values, roots = joined.arrays.value[:, :, 0], joined.roots
-            variances = node_variances(joined.arrays, roots, powers)
-        return values.take(leaves + roots[:-1], 0), variances.take(leaves + roots[:-1], 0)
-
-    runs = grow_forest(part, settings, members, keep)
-    values, variances = (np.concatenate(each, axis=1) for each in zip(*runs, strict=True))
-    return values, variances
 
 
 def _variance_powers(settings: Settings) -> np.ndarray:

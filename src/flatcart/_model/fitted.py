@@ -35,11 +35,7 @@ class Fitted(NamedTuple):
         return self.trees[0]
 
     def read_truth(self, y: Any, n_rows: int, weight: np.ndarray | None) -> np.ndarray:
-        """Targets to score against, with a column an output: positions in `classes`, or values."""
-        outputs = targets.match_outputs(targets.open_outputs(y, n_rows), self.schema.output_names)
-        if self.classes is None:
-            return targets.read_values(outputs, weight)
-        return targets.encode_labels(outputs, self.classes, weight)
+        return read_truth(self.schema, self.classes, y, n_rows, weight)
 
     def is_consistent(self) -> bool:
         """Whether the trees, columns and classes can be those of one fit."""
@@ -97,6 +93,16 @@ def restore(model: AnyModel, fitted: Fitted) -> AnyModel:
         raise ValueError("The model is damaged: its tree, columns and classes disagree.")
     model._set_fitted(fitted)
     return model
+
+
+def read_truth(
+    schema: Schema, classes: list[np.ndarray] | None, y: Any, n_rows: int, weight: np.ndarray | None
+) -> np.ndarray:
+    """Targets to score against, with a column an output: positions in `classes`, or values."""
+    outputs = targets.match_outputs(targets.open_outputs(y, n_rows), schema.output_names)
+    if classes is None:
+        return targets.read_values(outputs, weight)
+    return targets.encode_labels(outputs, classes, weight)
 
 
 def reads_as_printed(X: features.Matrix, schema: Schema) -> bool:

@@ -25,18 +25,15 @@ class Estimate(NamedTuple):
     spread_above: np.ndarray
 
 
-def node_variances(arrays: TreeArrays, roots: np.ndarray, powers: np.ndarray) -> np.ndarray:
-    """Of each node and output, as a share of that at its root. `roots` end with the node count.
+def node_variances(arrays: TreeArrays, powers: np.ndarray) -> np.ndarray:
+    """Of each node and output, as a share of that at the root.
 
     Variance is taken to go with one power of the impurity and another of the value.
     """
-    sizes, value = np.diff(roots), arrays.value[:, :, 0]
+    impurity, value = arrays.impurity[:, None], arrays.value[:, :, 0]
     with np.errstate(all="ignore"):
-        impurity = arrays.impurity / arrays.impurity[roots[:-1]].repeat(sizes)
-        variances = np.broadcast_to(impurity[:, None] ** powers[0], value.shape)
-        if powers[1]:
-            variances = variances * (value / value[roots[:-1]].repeat(sizes, axis=0)) ** powers[1]
-    return np.where(np.isfinite(variances), variances, 0).astype(np.float32)
+        variances = (impurity / impurity[0]) ** powers[0] * (value / value[0]) ** powers[1]
+        return np.nan_to_num(variances.astype(np.float32), posinf=0)
 
 
 def tabulate(forest: Forest, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -46,7 +43,7 @@ def tabulate(forest: Forest, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray
     variances = np.empty(values.shape, np.float32)
     for tree, start, stop in zip(forest, roots[:-1], roots[1:], strict=True):
         values[start:stop] = tree._arrays.value[:, :, 0]
-        variances[start:stop] = node_variances(tree._arrays, np.array([0, stop - start]), powers)
+        variances[start:stop] = node_variances(tree._arrays, powers)
     return values, variances, roots
 
 
@@ -74,8 +71,13 @@ def read_levels(quantiles: Any) -> np.ndarray:
 class QuantileReader:
     """Holds a table of every node, so it is made only when quantiles are asked for."""
 
-    def __init__(self, forest: Forest, record: Record) -> None:
-        if record.errors is None or record.scales is None or record.variance_powers is None:
+    def __init__(self, forest: Forest, record: Record | None) -> None:
+        if (
+            record is None
+            or record.errors is None
+            or record.scales is None
+            or record.variance_powers is None
+        ):
             raise ValueError(
                 "predict_quantiles needs the held-out errors that fit measures. This forest has "
                 "none: it was converted, fitted on Dask, or fitted on too few rows."

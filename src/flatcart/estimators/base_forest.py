@@ -9,13 +9,13 @@ import numpy as np
 from flatcart._inputs import features
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model import out_of_bag
-from flatcart._model.calibration import calibrated
+from flatcart._model.calibration import Pilot
 from flatcart._model.combining import difference, extend
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem
 from flatcart._model.growing_forests import grow_members
-from flatcart._model.planning import check_forest_parameters, plan_members
+from flatcart._model.planning import Plan, check_forest_parameters, plan_members
 from flatcart._model.record import Record
 from flatcart._model.tree import Tree
 from flatcart._optional import needs_extra
@@ -39,6 +39,7 @@ class BaseForest(TabularEstimator):
     forest_: Forest
     _record: Record
     _derived: dict[str, Any]  # from those two, on first use; never pickled
+    _pilot: Pilot | None = None  # if it has yet to add to the record; never pickled
     _tree_kind: ClassVar[type[BaseDecisionTree]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -65,10 +66,10 @@ class BaseForest(TabularEstimator):
                 self._set_fitted(on_dask().fit_forest(self, X, y, sample_weight))
             return self
         problem = self._read_problem(X, y, sample_weight)
-        fitted = self._grow(problem)
+        fitted, plan = self._grow(problem)
         if self.oob_score or self.oob_importances:
             fitted = fitted._replace(record=self._judge(fitted, problem))
-        self._set_fitted(fitted)
+        self._set_fitted(*_with_pilot(fitted, problem, plan))
         return self
 
     def apply(self, X: Any) -> np.ndarray:
@@ -151,7 +152,7 @@ class BaseForest(TabularEstimator):
         """Or `if model:` would ask for the length, which fails before a fit."""
         return True
 
-    def _grow(self, problem: Problem) -> Fitted:
+    def _grow(self, problem: Problem) -> tuple[Fitted, Plan]:
         earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None
         if earlier is not None and (reason := difference(earlier, problem)):
             raise ValueError(
@@ -162,10 +163,8 @@ class BaseForest(TabularEstimator):
             total_weight = n_rows if weight is None else float(weight.sum())
         plan = plan_members(self, problem.settings.seed, n_rows, total_weight, earlier)
         if earlier is None:
-            fitted = grow_members(problem, plan, self.verbose)
-        else:
-            fitted = extend(earlier, problem, plan, self.verbose)
-        return calibrated(fitted, problem, plan)
+            return grow_members(problem, plan, self.verbose), plan
+        return extend(earlier, problem, plan, self.verbose), plan
 
     def _judge(self, fitted: Fitted, problem: Problem) -> Record:
         """The record of `fitted`, with the out-of-bag results that were asked for."""
@@ -208,14 +207,27 @@ class BaseForest(TabularEstimator):
         return self.forest_
 
     def _fitted(self) -> Fitted:
-        forest = self._grown()
-        return Fitted(forest, self.schema_, self._class_lists(), self.max_features_, self._record)
+        forest, record = self._grown(), self._record if self._pilot is None else self._pilot.record
+        return Fitted(forest, self.schema_, self._class_lists(), self.max_features_, record)
 
-    def _set_fitted(self, fitted: Fitted) -> None:
+    def _set_fitted(self, fitted: Fitted, pilot: Pilot | None = None) -> None:
         if not isinstance(fitted.trees, Forest):
             raise ValueError("The model is damaged: it is a forest, but holds a lone tree.")
         record = fitted.record or Record.unknown(len(fitted.trees))
-        self._commit(fitted, forest_=fitted.trees, _record=record, _derived={})
+        self._commit(fitted, forest_=fitted.trees, _record=record, _pilot=pilot, _derived={})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
+        state = {k: value for k, value in vars(self).items() if k not in ("_derived", "_pilot")}
+        return state if self._pilot is None else state | {"_record": self._pilot.record}
+
+
+def _with_pilot(fitted: Fitted, problem: Problem, plan: Plan) -> tuple[Fitted, Pilot | None]:
+    """A regression forest is calibrated for quantiles now, or gets a pilot that does so later."""
+    forest, record = fitted.trees, fitted.record
+    assert isinstance(forest, Forest) and record is not None
+    if fitted.classes is not None or record.errors is not None:
+        return fitted, None
+    pilot = Pilot(forest, record, problem, plan)
+    if pilot.can_wait_beside(forest):
+        return fitted, pilot
+    return fitted._replace(record=pilot.record), None

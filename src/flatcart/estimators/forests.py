@@ -193,7 +193,7 @@ class ForestRegressor(Regressor, BaseForest):
             return on_dask().predict(self, "predict_quantiles", X, levels)
         X = self._encode(X, True)
         if "quantiles" not in self._derived:
-            self._derived["quantiles"] = QuantileReader(self.forest_, self._record)
+            self._derived["quantiles"] = QuantileReader(self.forest_, self._fitted().record)
         reader, as_printed = self._derived["quantiles"], reads_as_printed(X, self.schema_)
         return _as_given(reader.predict(X, levels, as_printed, self._n_threads()))
 

@@ -9,7 +9,7 @@ from flatcart._engine import Dataset
 from flatcart._inputs import features, parameters, targets, weights
 from flatcart._inputs.matrices import ENGINE_DTYPES
 from flatcart._lazy import is_lazy, on_dask
-from flatcart._model.fitted import Fitted, restore
+from flatcart._model.fitted import Fitted, read_truth, restore
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem, read_criterion
 from flatcart._model.tree import Tree
@@ -174,7 +174,7 @@ class Classifier(TabularEstimator):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
         weight = weights.read_weights(sample_weight, X.shape[0])
-        truth = self._fitted().read_truth(y, X.shape[0], weight)
+        truth = read_truth(self.schema_, self._class_lists(), y, X.shape[0], weight)
         return accuracy(truth, self._predict_codes(X), weight)
 
     @property
@@ -217,7 +217,7 @@ class Regressor(TabularEstimator):
             return on_dask().score(self, X, y, sample_weight)
         X = self._encode(X, True)
         weight = weights.read_weights(sample_weight, X.shape[0])
-        truth = self._fitted().read_truth(y, X.shape[0], weight)
+        truth = read_truth(self.schema_, self._class_lists(), y, X.shape[0], weight)
         return r_squared(truth, self._predict_values(X), weight)
 
     def _predict_values(self, X: features.Matrix) -> np.ndarray:
