@@ -55,7 +55,7 @@ def weigh_classes(
 
     "balanced" evens out the classes' rows or, with `balance_weight`, their weights.
     """
-    counted = weight if balance_weight else None
+    counted = weight / weight.max() if balance_weight and weight is not None else None
     counts = count_classes(codes, counted) if isinstance(class_weight, str) else []
     weight = apply_class_tables(class_tables(class_weight, classes, counts), codes, weight)
     check_some_weight(weight, "class_weight times sample_weight")

@@ -55,7 +55,7 @@ def plan_members(
     if model.random_state is None:  # a lone tree may need no randomness, but a forest does
         seed = int(np.random.randint(UNLIMITED))
     # A longer list starts with the shorter one, so a warm start ends where one fit would.
-    seeds = np.random.SeedSequence(seed).generate_state(model.n_estimators).astype(np.int64)
+    seeds = np.random.SeedSequence(seed).generate_state(int(model.n_estimators)).astype(np.int64)
     if earlier is not None and earlier.record is not None:
         n_more = _count_more(model.n_estimators, len(earlier.trees))
         is_taken = np.isin(seeds, earlier.record.seeds)
