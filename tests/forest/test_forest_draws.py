@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from forest_cases import CLASSIFIERS, numbers, raw
+from forest_tables import CLASSIFIERS, numbers, raw
 from numpy.testing import assert_allclose, assert_array_equal
 from split_oracle import Oracle
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sklearn.ensemble
-from forest_cases import CLASSIFIERS, KINDS, REGRESSORS, assert_same_forest, numbers, raw, values
+from forest_tables import CLASSIFIERS, KINDS, REGRESSORS, assert_same_forest, numbers, raw, values
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectFromModel
 from sklearn.inspection import partial_dependence

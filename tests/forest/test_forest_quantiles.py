@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from forest_cases import REGRESSORS, numbers
+from forest_tables import REGRESSORS, numbers
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flatcart import RandomForestRegressor

@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 import pytest
-from forest_cases import KINDS, assert_same_forest, numbers, raw
+from forest_tables import KINDS, assert_same_forest, numbers, raw
 from numpy.testing import assert_allclose, assert_array_equal
 
 import flatcart

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from forest_cases import CLASSIFIERS, KINDS, numbers, raw, values
+from forest_tables import CLASSIFIERS, KINDS, numbers, raw, values
 from numpy.testing import assert_allclose
 from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error, r2_score
 

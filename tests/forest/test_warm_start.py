@@ -2,7 +2,7 @@ import copy
 
 import numpy as np
 import pytest
-from forest_cases import KINDS, assert_same_forest, numbers, raw
+from forest_tables import KINDS, assert_same_forest, numbers, raw
 from numpy.testing import assert_allclose
 
 from flatcart import RandomForestClassifier, RandomForestRegressor
