@@ -70,6 +70,7 @@ def test_the_engine_is_imported_by_the_names_that_it_lists():
 
 def test_readers_use_nothing_private_of_an_estimator_or_a_tree():
     owners = flatcart.DecisionTreeClassifierCV, flatcart.DecisionTreeRegressorCV, flatcart.tree.Tree
+    owners += flatcart.RandomForestClassifier, flatcart.RandomForestRegressor
     private = {name for cls in owners for name in dir(cls) if name[0] == "_" and name[1] != "_"}
     assert private > {name for name in vars(Model) if name[1] != "_"}
     uses = [
