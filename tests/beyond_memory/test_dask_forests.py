@@ -67,6 +67,23 @@ def test_a_raw_table():
     check(RandomForestRegressor(**FEW, max_depth=5), *mixed(), lazily=unequal_partitions)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_short_table_gives_the_local_quantiles(weighted):
+    X, y = numbers(3000)
+    data = (X, y, np.arange(3000) % 3 * (np.arange(3000) > 500)) if weighted else (X, y)
+    model = RandomForestRegressor(**FEW, min_samples_leaf=5)
+    lazy, local = clone(model).fit(*map(unequal_chunks, data)), model.fit(*data)
+    np.testing.assert_allclose(*(m.predict_quantiles(X, [0.1, 0.9]) for m in (lazy, local)), 1e-5)
+
+
+def test_a_long_table_is_calibrated_on_a_sample():
+    (X, y), (rows, truth) = numbers(100_000), numbers(5000, seed=1)
+    model = RandomForestRegressor(8, max_depth=6, random_state=0)
+    model.fit(*(unequal_chunks(values[y.argsort()]) for values in (X, y)))
+    low, high = model.predict_quantiles(rows, [0.05, 0.95]).T
+    assert 0.85 < np.mean((low <= truth) & (truth <= high)) < 0.95
+
+
 def test_the_data_is_read_and_binned_once(monkeypatch):
     X, y = numbers(20_000)
     reads, binned, encode = [], [], blocks.encode_block

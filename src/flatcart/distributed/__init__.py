@@ -4,7 +4,8 @@
 `reading` encodes them, a few partitions to a *block* (`grouping`). `growing` hands those to the
 engine's driver, which runs on the client, over a `store` whose passes are tasks on the blocks.
 Nodes that become small are gathered and finished on one worker (`subtrees`). Blocks that would not
-fit in memory lie `on_disk`. `forests` grows many trees on the same blocks, each on a `bootstrap`.
+fit in memory lie `on_disk`. `forests` grows many trees on the same blocks, each on a
+`bootstrap`, and calibrates their quantiles by `sampling`.
 
 No task changes its input, so Dask can repeat any of them when a worker is lost. Only a shuffle
 comes out differently each time; `shuffles` guards against that.

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from flatcart._engine import (
-    blocks,
-    join_extents,
-)
+from flatcart._engine import blocks, join_extents
 from flatcart._inputs import weights
 from flatcart._inputs.parameters import invalid
+from flatcart._model.calibration import Pilot
 from flatcart._model.fitted import Fitted
 from flatcart._model.forest import Forest
 from flatcart._model.growing import Problem, Tell
@@ -21,9 +19,12 @@ from flatcart._model.tree import Tree
 from flatcart.distributed.bootstrap import RemoteBootstrap
 from flatcart.distributed.growing import RemoteTrainingSet, bin_blocks, make_rulebook
 from flatcart.distributed.reading import Loaded, add_class_weights, class_weights, read
+from flatcart.distributed.sampling import fetch_sample
 from flatcart.distributed.store import OnBlock, RemoteTable
 from flatcart.distributed.workers import Workers, task
 from flatcart.estimators.base_forest import BaseForest
+
+_SAMPLE_ROWS = 25_000  # twice what a pilot takes, as some may have no weight
 
 
 def fit_forest(model: BaseForest, X: Any, y: Any, sample_weight: Any) -> Fitted:
@@ -41,7 +42,8 @@ def fit_forest(model: BaseForest, X: Any, y: Any, sample_weight: Any) -> Fitted:
             members.append(Forest.of_trees([grower.grow_member(seed)], settings.criterion))
             if progress:
                 progress(len(members) / len(plan.seeds))
-        return Forest.join(members), grower.record()
+        forest, record = Forest.join(members), grower.record()
+        return forest, grower.calibrate(forest, record) if problem.classes is None else record
 
     forest, record = problem.run(grow_all, model.verbose, "Growing the forest")
     return Fitted(forest, problem.schema, problem.classes, settings.max_features, record)
@@ -93,6 +95,19 @@ class _Grower:
                 n_draws = UNKNOWN
         n_rows = len(self._problem.data.y)
         return Record(seeds, np.full(len(seeds), n_draws, np.int64), n_rows, chances)
+
+    def calibrate(self, forest: Forest, record: Record) -> Record:
+        """`record` with what quantiles need, as measured on a sample of the rows."""
+        problem, plan, rows = self._problem, self._plan, self._rows
+        sample = fetch_sample(self._table, rows.spans, problem.data, _SAMPLE_ROWS)
+        n_counted = len(sample.y) if sample.weight is None else np.count_nonzero(sample.weight)
+        if not n_counted:
+            return record
+        if plan.n_draws:
+            plan = plan._replace(
+                n_draws=max(plan.n_draws * int(n_counted) // rows.extent.n_rows, 1)
+            )
+        return Pilot(forest, record, problem._replace(data=sample), plan).record
 
 
 def _balance(table: RemoteTable, counts: list[Delayed], n_classes: np.ndarray) -> list[Delayed]:
