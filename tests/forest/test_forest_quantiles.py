@@ -91,7 +91,7 @@ def test_calibrating_later_gives_the_same_and_no_training_row_is_pickled(monkeyp
     rows, targets = X.copy(), y.copy()
     later = RandomForestRegressor(random_state=0).fit(rows, targets)
     rows[:], targets[:] = 0, 0
-    monkeypatch.setattr(calibration, "_BYTES_A_NODE", 0)
+    monkeypatch.setattr(calibration.Pilot, "can_wait_beside", lambda *_: False)
     at_once = RandomForestRegressor(random_state=0).fit(X, y)
     assert later._pilot is not None and at_once._pilot is None
     pickled = pickle.dumps(later)

@@ -22,6 +22,7 @@ _FEW_ROWS = 1000  # with fewer, the halves also change places, so that every row
 _LARGE_LEAF = 20  # rows; beyond that, a leaf's size hardly changes how well it knows its variance
 _FLOOR = 0.5  # of the mean error: added to each spread, since trees that agree can still be wrong
 _BYTES_A_NODE = 2  # that a pilot's rows may add to a forest in memory
+_FEW_BYTES = 1 << 16  # that they may add to any forest
 
 
 class Pilot:
@@ -47,7 +48,7 @@ class Pilot:
         """Whether the rows are small enough to keep, which spares most fits the measuring."""
         X, y = self._problem.data[:2]
         n_bytes = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
-        return n_bytes + y.nbytes <= _BYTES_A_NODE * forest.node_counts.sum()
+        return n_bytes + y.nbytes <= max(_BYTES_A_NODE * forest.node_counts.sum(), _FEW_BYTES)
 
     @property
     def record(self) -> Record:
