@@ -155,7 +155,7 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch, fits):
     model = DecisionTreeRegressor(max_depth=7).fit(X, y)
     assert len(routings) > 3
     assert_same_model(model, DecisionTreeRegressor(max_depth=7).fit(X.compute(), y.compute()))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
@@ -166,7 +166,7 @@ def test_a_killed_worker_is_an_error_where_a_shuffle_is_repeated(client, monkeyp
     kill_a_worker_after(1, client, monkeypatch)
     with pytest.raises(RuntimeError, match=r"A worker was lost.*Parquet"):
         DecisionTreeRegressor(max_depth=3).fit(frame[["a", "b"]], frame.y)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def kill_a_worker_after(n_routings, client, monkeypatch):

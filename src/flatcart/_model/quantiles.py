@@ -80,7 +80,7 @@ class QuantileReader:
         ):
             raise ValueError(
                 "predict_quantiles needs the held-out errors that fit measures. This forest has "
-                "none: it was converted, fitted on Dask, or fitted on too few rows."
+                "none: it was converted, or fitted on too few rows."
             )
         self._forest, self._errors, self._scales = forest, record.errors, record.scales
         self._values, self._variances, self._roots = tabulate(forest, record.variance_powers)

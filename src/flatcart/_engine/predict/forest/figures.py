@@ -70,7 +70,7 @@ def _merge(left: Floats, right: Floats, by_entropy: bool, n_outputs: int) -> Non
         distance += (left[at] - right[at]) * (left[at] - right[at])
         right[at] = mean = left_share * left[at] + right_share * right[at]
         if by_entropy and mean > 0.0:
-            entropy -= mean * math.log2(mean)
+            entropy -= mean * np.log2(mean)
     within = left_share * left[_IMPURITY] + right_share * right[_IMPURITY]
     variance = within + left_share * right_share * distance / n_outputs
     impurity = entropy / n_outputs if by_entropy else variance
