@@ -240,7 +240,9 @@ class Oracle:
             below = x[goes_left & ~missing].max()
             above = x[~goes_left & ~missing].min(initial=np.inf)
             middle, rounding = below / 2 + above / 2, 2.0**-52 * max(abs(below), abs(above))
-            assert tree.threshold[node] == middle or abs(tree.threshold[node] - middle) <= rounding
+            raised = min(2.0**29 * rounding, (above / 2 - below / 2) / 100)
+            if tree.threshold[node] != middle:
+                assert -rounding <= tree.threshold[node] - middle <= max(raised, rounding)
             assert tree.threshold[node] > below or np.nextafter(below, np.inf) >= above
 
     def child_bounds(self, feature, left, right, bounds):

@@ -1,6 +1,7 @@
 """What flatcart asks of Numba's private parts. After an upgrade of Numba, read these first."""
 
 import ast
+import signal
 from pathlib import Path
 
 import numba
@@ -8,6 +9,7 @@ import pytest
 from numba import types
 
 from flatcart._engine.jit import internals
+from flatcart._engine.jit.decorators import kernel
 
 ENGINE = Path(internals.__file__).parents[1]
 PUBLIC = {"numba", "numba.extending"}
@@ -85,3 +87,21 @@ def test_what_is_read_of_numbas_state():
     assert "numba" in internals.personal_cache_folder()
     with internals.compiler_lock, internals.compiler_lock:  # fork hooks take it while it is held
         assert internals.compiler_lock.is_locked()
+
+
+def test_ctrl_c_waits_until_llvm_is_done_with_a_kernel(monkeypatch):
+    @kernel
+    def seven() -> int:
+        return 7
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        made.append(machine_code(*arguments))
+
+    made, machine_code = [], internals.MachineCode
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(internals, "MachineCode", interrupted)
+        seven()
+    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+    assert made and seven() == 7

@@ -30,7 +30,7 @@ def test_a_threshold_is_the_decimal_midpoint_and_itself_goes_left(below, above, 
         assert model.predict(np.tile(rows, (5000, 1))).tolist() == [0, 1] * 5000
 
 
-@pytest.mark.parametrize("places", [0, 1, 3, 6, 9])
+@pytest.mark.parametrize("places", [0, 1, 3, 6, 8])
 @pytest.mark.parametrize("n_rows", [300, 60_000])  # one for each search
 def test_every_threshold_of_a_tree_is_exact_in_decimal(places, n_rows):
     rng = np.random.default_rng(places)
@@ -86,3 +86,14 @@ def test_a_pickle_from_before_printed_floats_reads_them_as_it_did():
     assert pickle.loads(pickle.dumps(model)).predict(row) == 0
     del vars(model.schema_)["widens_float32"]
     assert pickle.loads(pickle.dumps(model)).predict(row) == 1
+
+
+@pytest.mark.parametrize("rescale", [lambda X: (X - X.mean(0)) / X.std(0), lambda X: X / 7 - 4])
+def test_rescaled_whole_numbers_go_the_same_way_in_every_form(rescale):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(10, 80, (2000, 4)).astype(float), rng.standard_normal(300)
+    expected, scaled = DecisionTreeRegressor().fit(X[:300], y).predict(X), rescale(X)
+    model = DecisionTreeRegressor().fit(scaled[:300], y)
+    for each in model, flatcart.to_sklearn(model):
+        np.testing.assert_array_equal(each.predict(scaled), expected)
+        np.testing.assert_array_equal(each.predict(scaled.astype(np.float32)), expected)

@@ -98,7 +98,7 @@ def test_a_weighted_share_says_so():
 def test_a_threshold_is_exact_or_says_that_it_is_rounded():
     model = DecisionTreeRegressor().fit([[59.913868], [59.913869]], [0, 1])
     assert "≤ 59.9138685" in texts(plot_tree(model)[0].axes)
-    model = DecisionTreeRegressor().fit([[1 / 3], [1 / 7]], [0, 1])
+    model = DecisionTreeRegressor().fit([[1 / 3], [1 / 7 + 1e-8]], [0, 1])
     assert {"≲ 0.2381", "≳ 0.2381"} <= set(texts(plot_tree(model)[0].axes))
     assert "≤ 0.24" in texts(plot_tree(model, precision=2, filled=False)[0].axes)
 

@@ -18,6 +18,10 @@ _LEAST_FLOAT32_EXPONENT = -126  # below it, floats lie no closer together
 _MOST_PLACES = 46  # the spacing of float32 is never below 1e-45
 _POWERS_OF_TEN = np.array([float(10**places) for places in range(_MOST_PLACES + 1)])
 _MOST_EXACT_PLACES = 22  # a float64 holds no higher power of ten exactly
+_CHANCE_PLACES = 3  # any float64 is within rounding of a decimal that saves fewer digits
+_SLIGHT = 0.01  # of the way from the midpoint to the value above
+_FLOAT32_STEP = 2.0**-_FLOAT32_BITS
+_GRID_ROUNDINGS = 64  # more than scaling and shifting a column leave
 
 
 @inlined
@@ -58,7 +62,7 @@ def separates(threshold: float, below: float, above: float, is_float32: bool) ->
 
 @inlined
 def threshold_between(below: float, above: float, is_float32: bool) -> float:
-    """The shortest decimal within rounding of the midpoint; infinity if nothing lies above."""
+    """The midpoint, as a short decimal if it is one; infinity if nothing lies above."""
     if above == math.inf:
         return math.inf
     low, high = below, above
@@ -70,6 +74,13 @@ def threshold_between(below: float, above: float, is_float32: bool) -> float:
     # Two bits coarser than the floats, so that rounding cannot hide which decimal is meant.
     places = _places_above(_exponent(magnitude) - _FLOAT64_BITS + 2)
     decimal = _round(middle, smaller(larger(places, 0), _MOST_EXACT_PLACES)) + 0.0  # never -0.0
+    shorter = _round(middle, smaller(larger(places - _CHANCE_PLACES, 1), _MOST_EXACT_PLACES))
+    if abs(shorter - middle) > rounding:
+        # On a rescaled grid, new rows lie midway but for rounding. All of them go left, be they
+        # float64 or float32, as they would before the rescaling.
+        raised = larger(printed(np.float32(middle)), middle + _GRID_ROUNDINGS * rounding)
+        if raised - middle < smaller(_SLIGHT * (high / 2.0 - low / 2.0), _FLOAT32_STEP * magnitude):
+            return raised
     if (abs(decimal - middle) <= rounding) & (low < decimal < high):
         middle = decimal
     return middle if below <= middle < above else larger(below, low)

@@ -87,7 +87,9 @@ def _too_coarse(tree: Tree, nodes: np.ndarray, last_nodes: np.ndarray) -> bool:
     # Every float64 has digits that float32 lacks. That matters where they sit on a large offset.
     step = _steps(cuts).max()
     has_offset = step > _NEGLIGIBLE * np.ptp(cuts)
-    are_short = is_short(cuts).mean() > 0.5
+    # A long midpoint may have been raised to what a float32 prints as, so those tell nothing.
+    telling = cuts[cuts != as_printed(cuts.astype(np.float32))]
+    are_short = is_short(telling).sum() > max(len(telling) / 2, len(cuts) / 4)
     if (has_offset or are_short) and _share_in_doubt(tree, np.sort(nodes), last_nodes) > _TOLERATED:
         return True
     if are_short:

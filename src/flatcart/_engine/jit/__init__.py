@@ -7,5 +7,6 @@ door          checks and converts what Python passes to a kernel
 intrinsics    machine operations; `vectors` has those on several floats at once
 claims        a loop that threads share
 cache         keeps machine code on disk
+interrupts    keeps Ctrl-C out of LLVM
 internals     all that depends on Numba's and llvmlite's private parts
 """

@@ -16,6 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from flatcart._engine.jit import door, internals  # noqa: F401, as `door` teaches Numba our types
 from flatcart._engine.jit.cache import HAS_SOURCE, CacheFile
+from flatcart._engine.jit.interrupts import ctrl_c_held
 from flatcart._engine.jit.structs import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -126,9 +127,10 @@ class Kernel(_Declared):
                 "instructions that have no Python form. Unset it."
             )
         function, cache = self._with_unique_name(), _CheckedCache(self)
-        return internals.MachineCode(
-            function, self.signature, cache, self.from_python, self.threaded
-        )
+        with ctrl_c_held():
+            return internals.MachineCode(
+                function, self.signature, cache, self.from_python, self.threaded
+            )
 
     def __call__(self, *arguments: Any) -> Any:
         return self.code.entry_point(*arguments)
