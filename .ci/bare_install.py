@@ -23,6 +23,8 @@ with tempfile.TemporaryDirectory() as folder:
     flatcart.save(model, Path(folder, "model.flatcart"))
     assert (flatcart.load(Path(folder, "model.flatcart")).predict(X) == y).all()
 assert "same" in flatcart.export_text(model.prune(0.001))
+forest = flatcart.RandomForestRegressor(30, oob_score=True).fit(X[:50, :2], X[:50, 0])
+assert forest.predict_quantiles(X[:3, :2], [0.1, 0.9]).shape == (3, 2)
 
 for extra, use in {
     "onnx": lambda: flatcart.export_onnx(model),

@@ -16,6 +16,7 @@ import flatcart
 
 SECTION = "Fit"
 SHALLOW = {"max_depth": 8}
+PLAIN = {"discount_levels_above": None}  # the work that scikit-learn does
 KINDS = ["skewed", "heavy-tailed", "sorted", "heavily tied", "float64", "Fortran order"]
 
 
@@ -84,11 +85,11 @@ def test_fit(race, work, goals, table, parameters):
 
     native = {"categorical_features": "from_dtype"} if hasattr(X, "columns") else {}
     rivals = {
-        ONE_THREAD: partial(fit_with, flatcart, n_jobs=1),
+        ONE_THREAD: partial(fit_with, flatcart, n_jobs=1, **PLAIN),
         SKLEARN: partial(fit_with, sklearn.tree, **native),
         **(peers.other_fits(X, y, weight, classifies, parameters) if goals[1] else {}),
     }
-    answers = race(work, partial(fit_with, flatcart), rivals, goals, loss)
+    answers = race(work, partial(fit_with, flatcart, **PLAIN), rivals, goals, loss)
 
     ours, theirs = (loss(name, answers[name]) for name in ("flatcart", SKLEARN))
     assert ours == loss(ONE_THREAD, answers[ONE_THREAD])

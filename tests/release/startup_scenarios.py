@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -83,6 +84,10 @@ def everything_after_warmup():
                     model = kind(criterion=criterion, max_depth=3).fit(rows, target)
                     model.prune(0.01).predict(rows), model.decision_path(rows)
         flatcart.DecisionTreeRegressorCV(max_depth=3).fit(X, y[:, 0])
+        for kind in flatcart.RandomForestRegressor, flatcart.ExtraTreesClassifier:
+            for rows in *layouts, scipy.sparse.csr_array(X), X[:50]:
+                forest = kind(3, max_depth=9).fit(rows, y[: rows.shape[0], 0])
+                forest.predict(rows), forest.apply(rows[:1]), forest[0], pickle.dumps(forest)
     assert not uses.buffer, "warmup missed a kernel"
 
 

@@ -20,6 +20,8 @@ _POWERS_OF_TEN = np.array([float(10**places) for places in range(_MOST_PLACES + 
 _MOST_EXACT_PLACES = 22  # a float64 holds no higher power of ten exactly
 _CHANCE_PLACES = 3  # any float64 is within rounding of a decimal that saves fewer digits
 _SLIGHT = 0.01  # of the way from the midpoint to the value above
+_MOST_WHOLE = 2.0 ** (_FLOAT32_BITS + 1)  # up to here, a whole float32 prints as itself
+_BLOCK = 1024  # values that are looked over together, since counts need no work
 _FLOAT32_STEP = 2.0**-_FLOAT32_BITS
 _GRID_ROUNDINGS = 64  # more than scaling and shifting a column leave
 
@@ -78,7 +80,8 @@ def threshold_between(below: float, above: float, is_float32: bool) -> float:
     if abs(shorter - middle) > rounding:
         # On a rescaled grid, new rows lie midway but for rounding. All of them go left, be they
         # float64 or float32, as they would before the rescaling.
-        raised = larger(printed(np.float32(middle)), middle + _GRID_ROUNDINGS * rounding)
+        nearest = printed(np.float64(np.float32(middle)))
+        raised = larger(nearest, middle + _GRID_ROUNDINGS * rounding)
         if raised - middle < smaller(_SLIGHT * (high / 2.0 - low / 2.0), _FLOAT32_STEP * magnitude):
             return raised
     if (abs(decimal - middle) <= rounding) & (low < decimal < high):
@@ -88,8 +91,12 @@ def threshold_between(below: float, above: float, is_float32: bool) -> float:
 
 @kernel
 def _print_all(values: Floats) -> int:
-    for i in range(len(values)):
-        values[i] = printed(values[i])
+    for begin in range(0, len(values), _BLOCK):
+        block, is_whole = values[begin : smaller(begin + _BLOCK, len(values))], True
+        for i in range(len(block)):
+            is_whole &= (block[i] == np.rint(block[i])) & (abs(block[i]) <= _MOST_WHOLE)
+        for i in range(0 if is_whole else len(block)):
+            block[i] = printed(block[i])
     return 0
 
 

@@ -13,6 +13,8 @@ from flatcart._inputs.factorize import translate
 from flatcart._inputs.matrices import as_array
 from flatcart._inputs.parameters import invalid
 
+Weight = np.ndarray | None
+
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Checked float64 weights of any rows, or of one partition: they may all be zero."""
@@ -45,17 +47,10 @@ def check_some_weight(weight: np.ndarray | None, name: str = "sample_weight") ->
 
 
 def weigh_classes(
-    class_weight: Any,
-    codes: np.ndarray,
-    classes: list[np.ndarray],
-    weight: np.ndarray | None,
-    balance_weight: bool = False,
-) -> np.ndarray | None:
-    """`weight` times the weight of each row's class in every output.
-
-    "balanced" evens out the classes' rows or, with `balance_weight`, their weights.
-    """
-    counted = weight / weight.max() if balance_weight and weight is not None else None
+    class_weight: Any, codes: np.ndarray, classes: list, weight: Weight, by_weight: bool = False
+) -> Weight:
+    """`weight` times that of each row's classes. "balanced" evens out rows, or goes `by_weight`."""
+    counted = weight if by_weight else None
     counts = count_classes(codes, counted) if isinstance(class_weight, str) else []
     weight = apply_class_tables(class_tables(class_weight, classes, counts), codes, weight)
     check_some_weight(weight, "class_weight times sample_weight")

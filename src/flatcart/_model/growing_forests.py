@@ -43,6 +43,6 @@ def compact_run(joined: JoinedTrees, problem: Problem, ccp_alpha: float) -> Fore
 def _balance(problem: Problem, counts: np.ndarray) -> np.ndarray:
     """Weights that make each class of a bootstrap as heavy as any other."""
     drawn = counts.astype(np.float64)
-    weight = weigh_classes("balanced", problem.data.y, [], drawn, balance_weight=True)
+    weight = weigh_classes("balanced", problem.data.y, [], drawn, by_weight=True)
     assert weight is not None
     return weight

@@ -122,7 +122,7 @@ class ForestClassifier(Classifier, BaseForest):
         if isinstance(class_weight, str):
             presets = dict.fromkeys(("balanced", "balanced_subsample"), "balanced")
             class_weight = one_of("class_weight", class_weight, presets)
-        return weights.weigh_classes(class_weight, codes, classes, weight, balance_weight=True)
+        return weights.weigh_classes(class_weight, codes, classes, weight, by_weight=True)
 
 
 class ForestRegressor(Regressor, BaseForest):
