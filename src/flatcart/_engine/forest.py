@@ -49,20 +49,20 @@ def grow_forest(
     """
     n_members, finished = len(members.seeds), []
     with Team(settings.n_threads) as team:
-        nursery = _Nursery(data, settings, members, team)
+        grower = _MemberGrower(data, settings, members, team)
 
         def grow_and_keep(run: slice) -> Any:
             with suppress(CancelledError):  # the thread that has the reason will raise it
-                kept = keep(nursery.grow(members.seeds[run]), run)
+                kept = keep(grower.grow(members.seeds[run]), run)
                 if progress:
                     finished.append(run.stop - run.start)
                     progress(sum(finished) / n_members)
                 return kept
 
-        return team.map(grow_and_keep, nursery.runs(), _CELL_COST * nursery.n_cells * n_members)
+        return team.map(grow_and_keep, grower.runs(), _CELL_COST * grower.n_cells * n_members)
 
 
-class _Nursery:
+class _MemberGrower:
     """A table that is ready for any member to grow on, on any thread."""
 
     def __init__(self, data: Dataset, settings: Settings, members: Members, team: Team) -> None:

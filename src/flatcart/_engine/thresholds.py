@@ -82,7 +82,8 @@ def threshold_between(below: float, above: float, is_float32: bool) -> float:
         # float64 or float32, as they would before the rescaling.
         nearest = printed(np.float64(np.float32(middle)))
         raised = larger(nearest, middle + _GRID_ROUNDINGS * rounding)
-        if raised - middle < smaller(_SLIGHT * (high / 2.0 - low / 2.0), _FLOAT32_STEP * magnitude):
+        room = smaller(_SLIGHT * (high / 2.0 - low / 2.0), _FLOAT32_STEP * magnitude)
+        if raised - middle < room and below <= raised < above:
             return raised
     if (abs(decimal - middle) <= rounding) & (low < decimal < high):
         middle = decimal

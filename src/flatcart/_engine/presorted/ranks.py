@@ -32,7 +32,7 @@ _MOST_DIGIT_BITS = 11  # so that the counts stay in the first-level cache
 
 @kernel
 def _write_ranks(entries: Ints, table_rows: Indices, out: Indices) -> int:
-    """Spread a list over a column of zeros, closing the gaps in its ranks. Returns the missing."""
+    """Spread a list over a column of zeros, with no gap below 0. Returns the rank of NaN."""
     n_present, n_negative = count_below(entries, MISSING_RANK), count_below(entries, 0)
     shift = -1 - rank_of(entries[n_negative]) if n_negative else 0
     missing = 1
@@ -123,7 +123,7 @@ def _sort_entries(lister: Lister, size: int, least: int, greatest: int, out: Int
     _sort_by_digit(entries, least, (n_passes - 1) * digit_bits, places, out)
 
 
-def _make_lister(rank_type: type) -> Any:
+def _make_listing(rank_type: type) -> Any:
     @kernel
     def list_ranked(lister: Lister, rows: Indices, features: Indices, out: Ints) -> int:
         ranks, table_rows, unsorted = lister.ranks, lister.table_rows, lister.sorter.order
@@ -132,10 +132,8 @@ def _make_lister(rank_type: type) -> Any:
             if lister.stop[0]:
                 break
             feature, size = features[turn], 0
-            column, keeps_zeros = (
-                view_as(ranks.cells[feature], rank_type),
-                lister.n_levels[feature] > 0,
-            )
+            column = view_as(ranks.cells[feature], rank_type)
+            keeps_zeros = lister.n_levels[feature] > 0
             least = greatest = int(column[table_rows[rows[0]]])
             for i in range(len(rows)):  # in a loop of their own, the loads overlap
                 picked[i] = rank = column[table_rows[rows[i]]]
@@ -160,4 +158,4 @@ def _make_lister(rank_type: type) -> Any:
     return list_ranked
 
 
-list_narrow, list_wide = _make_lister(np.int16), _make_lister(np.int32)
+list_narrow, list_wide = _make_listing(np.int16), _make_listing(np.int32)

@@ -52,10 +52,8 @@ class Source(NamedTuple):
         rules, criterion = self.rules, self.criterion
         search_drawn = gain = None
         if self.is_unsorted and criterion.buckets:
-            search_drawn, gain = (
-                unsorted.search_for(np.asarray(self.X).dtype),
-                criterion.buckets.gain,
-            )
+            search_drawn = unsorted.search_for(np.asarray(self.X).dtype)
+            gain = criterion.buckets.gain
         elif rules.max_features < len(rules.n_levels) or most_rows > self.most_listed_rows:
             search_drawn = chance.search_drawn
         return _find_callbacks(
