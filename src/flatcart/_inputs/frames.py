@@ -162,6 +162,7 @@ def _arrow_cells(array: Any) -> Cells:
     held = array.type
     is_text = any(word in str(held).partition("<")[0] for word in ("string", "binary"))
     if is_text or pa.types.is_dictionary(held):
+        array = array if len(array) else pa.nulls(0, held)  # an older Arrow cannot join no chunks
         chunks = getattr(array, "chunks", ())
         if not is_text and any(part.dictionary.null_count for part in chunks):  # Arrow cannot join
             levels = pa.chunked_array([part.dictionary for part in chunks]).unique()
