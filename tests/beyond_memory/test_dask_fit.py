@@ -213,6 +213,7 @@ def test_an_aggregate_that_fills_a_column_is_no_shuffle():
     check(DecisionTreeRegressor(max_depth=3), lazy, filled(table))
 
 
+@pytest.mark.slow
 def test_merged_rows_are_aligned_or_refused():
     check_shuffled_rows(shuffled("merge"))
 

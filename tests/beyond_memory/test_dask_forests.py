@@ -76,6 +76,7 @@ def test_a_short_table_gives_the_local_quantiles(weighted):
     np.testing.assert_allclose(*(m.predict_quantiles(X, [0.1, 0.9]) for m in (lazy, local)), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_long_table_is_calibrated_on_a_sample():
     (X, y), (rows, truth) = numbers(100_000), numbers(5000, seed=1)
     model = RandomForestRegressor(8, max_depth=6, random_state=0)
@@ -96,6 +97,7 @@ def test_the_data_is_read_and_binned_once(monkeypatch):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_a_long_table_is_drawn_in_stretches_without_bias(monkeypatch, weighted):
     monkeypatch.setattr(bootstrap, "STRETCH_ROWS", 70)
     X, y = np.arange(200.0)[:, None], np.arange(200) // 50

@@ -34,6 +34,7 @@ def with_levels(seed, criterion, n_rows, n_levels, **overrides):
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("seed", slow_after(2, range(8)))
+@pytest.mark.slow
 def test_each_search_matches_the_oracle(criterion, seed):
     data, settings = with_levels(seed, criterion, 40, 5, random_splits=seed == 7, max_depth=4)
     for budget in None, HISTOGRAMS:

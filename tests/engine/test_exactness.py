@@ -53,6 +53,7 @@ def test_histogram_search_matches_the_oracle(criterion, seed):
 
 @pytest.mark.parametrize("criterion", ADDITIVE)
 @pytest.mark.parametrize("seed", range(52, 72))
+@pytest.mark.slow
 def test_searches_give_the_same_tree(criterion, seed):
     draws = {"max_features": 1} if seed % 4 == 0 else {}
     data, settings = make_problem(seed, criterion, 3000, most_levels=400, max_depth=6, **draws)
@@ -67,6 +68,7 @@ def test_searches_give_the_same_tree(criterion, seed):
 
 @pytest.mark.parametrize("criterion", ADDITIVE)
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_light_rows_beside_one_that_is_nearly_all_the_weight(criterion, seed):
     rng = np.random.default_rng(seed)
     X, weight = rng.standard_normal((24, 2)), 10 ** rng.uniform(-25, -19, 24)
@@ -95,6 +97,7 @@ HARD_TARGETS = {
 @pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gamma", "tweedie"])
 @pytest.mark.parametrize("target", HARD_TARGETS)
 @pytest.mark.parametrize("wild", [False, True])
+@pytest.mark.slow
 def test_bounds_hold_on_large_nodes(criterion, target, wild):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((60_000, 3))

@@ -59,6 +59,7 @@ def test_pipeline():
     assert "DecisionTreeClassifier(max_depth=3)" in repr(pipeline)
 
 
+@pytest.mark.slow
 def test_grid_search_in_processes_matches_serial():
     serial, parallel = (
         model_selection.GridSearchCV(

@@ -86,6 +86,7 @@ def test_names_and_tickets_leave_every_fold_as_good():
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.slow
 def test_dask_grows_the_same_tree(class_weight):
     X, y, _ = flights()
     X, y = X.reset_index(drop=True), y.reset_index(drop=True)

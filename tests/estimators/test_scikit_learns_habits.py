@@ -29,6 +29,7 @@ both_libraries = pytest.mark.parametrize("library", [sklearn.tree, flatcart.tree
         "import flatcart; names = {name: getattr(flatcart.tree, name) for name in wanted}",
     ],
 )
+@pytest.mark.slow
 def test_every_import_from_sklearn_tree_has_its_twin(script):
     check = "assert all(callable(names[name]) for name in wanted)"
     command = f"wanted = {sklearn.tree.__all__}\n{script}\n{check}"

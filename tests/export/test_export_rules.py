@@ -39,6 +39,7 @@ def expected_predictions(model, rows):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_each_row_meets_exactly_its_leafs_rule(name):
     model, X, rows = case(name)
     rules = export_rules(model)

@@ -34,6 +34,7 @@ CASES = [
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("kind", "parameters"), CASES)
+@pytest.mark.slow
 def test_each_member_against_the_oracle_on_its_bootstrap(kind, parameters, weighted):
     X, y = raw(kind, 50)
     y = y if kind in CLASSIFIERS else np.exp(y / 3)

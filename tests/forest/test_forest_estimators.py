@@ -67,6 +67,7 @@ def test_the_forest_is_the_mean_of_its_trees(kind, table):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_seed_gives_the_same_results_on_any_threads(kind):
     X, y = raw(kind, 3000)
     options = {"bootstrap": True, "oob_score": True, "oob_importances": True, "random_state": 3}

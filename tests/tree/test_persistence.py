@@ -344,6 +344,7 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.mark.slow
 def test_a_damaged_document_under_a_true_checksum_is_refused_or_harmless(path):
     document, data = split_file()
     junk = [None, -1, 2**31, 10**30, 0.5, "", "|O", [], [[]], {}, {"tuple": 1}, {"os.system": ""}]

@@ -159,6 +159,7 @@ def places(value):
 
 
 @pytest.mark.parametrize("kind", KINDS[:2])
+@pytest.mark.slow
 def test_a_damaged_forest_under_a_true_checksum_is_refused_or_harmless(path, kind):
     save(fit_forest(kind, n_estimators=2, max_depth=3), path)
     (document, data), rng = split_file(path), np.random.default_rng(0)

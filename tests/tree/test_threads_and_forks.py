@@ -15,6 +15,7 @@ SLOW = ["counting_threads", "joblib_workers", *FORKING]
 @pytest.mark.parametrize(
     "scenario", ["threads", *(pytest.param(s, marks=pytest.mark.slow) for s in SLOW)]
 )
+@pytest.mark.slow
 def test_right_answers_with_no_abort_and_no_hang(scenario, layer):
     if scenario in FORKING and sys.platform != "linux":
         pytest.skip("forking is only safe on Linux")
