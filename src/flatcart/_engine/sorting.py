@@ -22,7 +22,7 @@ from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Floats, Indices, Ints
 
 _SHORT_RUN = 16  # runs up to twice as long are left to insertion
-_MOST_DIGIT_BITS = 11  # so that the counts of both digits stay in the first-level cache
+MOST_DIGIT_BITS = 11  # so that the counts of both digits stay in the first-level cache
 
 # While it is being sorted, `order` holds each position together with its key.
 key_of, position_of = high_half, low_half
@@ -46,7 +46,7 @@ def make_sorter(size: int) -> Sorter:
         ordered=np.empty(size),
         order=np.empty(size, np.int64),
         spare=np.empty(size, np.int64),
-        counts=np.empty(2 << _MOST_DIGIT_BITS, np.int32),
+        counts=np.empty(2 << MOST_DIGIT_BITS, np.int32),
         long_runs=np.empty(2 * (size // _SHORT_RUN + 1), np.int32),
     )
 
@@ -59,7 +59,7 @@ def _digit_bits(size: int) -> int:
     """Enough keys that few values share one, but not so many that counting them dominates."""
     if size < 512:
         return 5 if size < 128 else 6
-    return 8 if size < 6000 else _MOST_DIGIT_BITS
+    return 8 if size < 6000 else MOST_DIGIT_BITS
 
 
 @helper

@@ -24,10 +24,10 @@ from flatcart._engine.presorted.lists import (
     rank_of,
     row_of,
 )
+from flatcart._engine.sorting import MOST_DIGIT_BITS
 from flatcart._engine.team import NO_ITEM, Team
 
 _FEW = 4 * LANES  # entries; so few are quickest to sort by comparing each with all
-_MOST_DIGIT_BITS = 11  # so that the counts stay in the first-level cache
 
 
 @kernel
@@ -113,7 +113,7 @@ def _sort_entries(lister: Lister, size: int, least: int, greatest: int, out: Int
     if size <= _FEW:
         _sort_few(entries, out)
         return
-    n_bits, most_bits = _bit_length(greatest - least), smaller(_bit_length(size), _MOST_DIGIT_BITS)
+    n_bits, most_bits = _bit_length(greatest - least), smaller(_bit_length(size), MOST_DIGIT_BITS)
     n_passes = (n_bits + most_bits - 1) // most_bits
     digit_bits = (n_bits + n_passes - 1) // n_passes
     places = lister.sorter.counts[: 1 << digit_bits]
