@@ -3,7 +3,9 @@
 import _thread
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -92,6 +94,44 @@ def test_sparse_and_strided_rows_give_the_same():
         result = shap_values(model, rows)
         assert_array_equal(result.values, dense.values)
         assert_array_equal(result.data, X)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
+def test_the_layout_is_kept_until_the_trees_change_and_is_never_pickled(kind, monkeypatch):
+    X = np.random.default_rng(0).random((50, 3))
+    model = kind(max_depth=3).fit(X, X[:, 0])
+    pickled, lay_out = pickle.dumps(model), Mock(wraps=explainer.lay_out)
+    monkeypatch.setattr(explainer, "lay_out", lay_out)
+    for rows in X[:1], X[:1].astype(np.float32), X:
+        shap_values(model, rows)
+    assert lay_out.call_count == 1
+    assert pickle.dumps(model) == pickled
+    result = shap_values(model.fit(X, X[:, 1]), X[:1])
+    assert_allclose(result.values.sum(1) + result.base_values, model.predict(X[:1]))
+
+
+def test_the_layout_of_a_large_model_is_not_kept(monkeypatch):
+    X, lay_out = np.random.default_rng(0).random((50, 3)), Mock(wraps=explainer.lay_out)
+    for name, value in {"lay_out": lay_out, "_RUN_NODES": 10, "_MOST_KEPT_NODES": 10}.items():
+        monkeypatch.setattr(explainer, name, value)
+    model = DecisionTreeRegressor().fit(X, X[:, 0])
+    assert_array_equal(shap_values(model, X[:1]).values, shap_values(model, X).values[:1])
+    assert lay_out.call_count == 2
+
+
+def test_threads_explain_single_rows_of_one_model():
+    X = np.random.default_rng(0).random((200, 5))
+    model = RandomForestRegressor(20, max_depth=6).fit(X, X.sum(axis=1))
+    with ThreadPoolExecutor(4) as pool:
+        singles = list(pool.map(lambda row: shap_values(model, row[None]).values[0], X))
+    assert_array_equal(singles, shap_values(model, X).values)
+
+
+def test_an_assigned_tree_of_other_columns_is_refused():
+    model = DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    model.tree_ = DecisionTreeRegressor().fit([[0, 0], [0, 1]], [0, 1]).tree_
+    with pytest.raises(ValueError, match="read 2 columns"):
+        shap_values(model, [[0]])
 
 
 def test_refusals():

@@ -80,7 +80,7 @@ from flatcart._engine.progress import Progress
 from flatcart._engine.pruning import collapse_alphas
 from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, join_extents, measure
 from flatcart._engine.rules.criterion import RowLoss
-from flatcart._engine.shapley.explainer import shapley_values
+from flatcart._engine.shapley.explainer import Explainer
 from flatcart._engine.steering.steer import steer
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.table import PreparedTable
@@ -123,12 +123,12 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "node_flags",
     "used_features",
     # Predicting:
+    "Explainer",
     "ForestPredictor",
     "Predictor",
     "as_printed",
     "float32_thresholds",
     "paths_to",
-    "shapley_values",
     # The process:
     "allowed_threads",
     "compile_declared",

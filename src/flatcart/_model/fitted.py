@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from flatcart._engine import Explainer
 from flatcart._inputs import features, targets
 from flatcart._model.forest import Forest
 from flatcart._model.record import Record
@@ -37,6 +38,11 @@ class Fitted(NamedTuple):
                 "Pass one of its trees, such as model.estimators_[0]."
             )
         return self.trees[0]
+
+    def explainer(self) -> Explainer:
+        """Of Shapley values. The trees keep it, but no copy or file of them does."""
+        grown = self.trees[0] if isinstance(self.trees, tuple) else self.trees
+        return grown._explainer()
 
     def read_truth(self, y: Any, n_rows: int, weight: np.ndarray | None) -> np.ndarray:
         return read_truth(self.schema, self.classes, y, n_rows, weight)

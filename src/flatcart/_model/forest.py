@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from flatcart._engine import (
     UNLIMITED,
     CompactTrees,
+    Explainer,
     ForestPredictor,
     JoinedTrees,
     compact,
@@ -39,6 +40,7 @@ class Forest(Sequence[Tree]):
         self._value_shape = len(self._n_classes), max(self._n_classes)
         self._width = len(self._n_classes) * max(self._n_classes)
         self._predictor: ForestPredictor | None = None
+        self._kept_explainer: Explainer | None = None
         self._starts: np.ndarray | None = None
         self._used: frozenset[int] | None = None
         self._importances: np.ndarray | None = None
@@ -56,11 +58,10 @@ class Forest(Sequence[Tree]):
 
     @classmethod
     def of_trees(cls, trees: Iterable[Tree], criterion: str | None) -> Self:
-        def of_tree(tree: Tree) -> Forest:
-            joined = JoinedTrees(tree._arrays, np.array([0, tree.node_count]))
-            return cls.of_joined(joined, tree.n_features, tree.n_classes, criterion)
-
-        return cls.join(map(of_tree, trees))
+        by_entropy = criterion == "entropy"
+        return cls.join(
+            cls(tree._compact(by_entropy), tree.n_features, tree.n_classes) for tree in trees
+        )
 
     @classmethod
     def join(cls, forests: Iterable["Forest"]) -> Self:
@@ -158,6 +159,11 @@ class Forest(Sequence[Tree]):
         if self._predictor is None:
             self._predictor = ForestPredictor(self._trees, self._n_features, self._width)
         return self._predictor
+
+    def _explainer(self) -> Explainer:
+        if self._kept_explainer is None:
+            self._kept_explainer = Explainer(self._trees, self._n_features, self._width)
+        return self._kept_explainer
 
     def average(
         self, X: Rows, as_printed: bool, n_threads: int | None, counted: np.ndarray | None = None

@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 from flatcart._engine import (
     LEAF,
     UNDEFINED,
+    CompactTrees,
+    Explainer,
+    JoinedTrees,
     Predictor,
     SparseRows,
     TreeArrays,
+    compact,
     float32_thresholds,
 )
 from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
@@ -238,6 +242,15 @@ class Tree:
             twin = Tree._trusted(arrays, self._n_features, self.n_classes)
             self._derived["float32"] = twin
         return twin
+
+    def _compact(self, by_entropy: bool) -> CompactTrees:
+        return compact(JoinedTrees(self._arrays, np.array([0, self.node_count])), by_entropy)
+
+    def _explainer(self) -> Explainer:
+        if "explainer" not in self._derived:
+            trees, width = self._compact(by_entropy=False), self._arrays.value[0].size
+            self._derived["explainer"] = Explainer(trees, self._n_features, width)
+        return self._derived["explainer"]
 
     def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
         if type(X) is not np.ndarray:

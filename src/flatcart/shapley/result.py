@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from flatcart._inputs.values import as_text
 from flatcart._optional import needs_extra
 from flatcart.shapley.table import Rows
 
@@ -26,11 +27,11 @@ class ShapValues:
         self,
         values: np.ndarray,
         base_values: np.ndarray,
-        output_names: list[str] | None,
+        classes: list[np.ndarray] | None,
         rows: Rows,
     ) -> None:
-        self.values, self.base_values, self.output_names = values, base_values, output_names
-        self._rows = rows
+        self.values, self.base_values = values, base_values
+        self._classes, self._rows = classes, rows
 
     def __repr__(self) -> str:
         return f"<ShapValues of shape {self.values.shape}>"
@@ -39,6 +40,20 @@ class ShapValues:
     def feature_names(self) -> list[str]:
         schema = self._rows.schema
         return list(schema.names or (f"x[{feature}]" for feature in range(schema.n_features)))
+
+    @cached_property
+    def output_names(self) -> list[str] | None:
+        classes = self._classes
+        if classes is None and self.values.ndim == 2:
+            return None
+        if classes is not None and len(classes) == 1:
+            return list(map(as_text, classes[0]))
+        n_outputs = self.values.shape[2] if classes is None else len(classes)
+        outputs = self._rows.schema.output_names or [f"y[{at}]" for at in range(n_outputs)]
+        if classes is None:
+            return list(outputs)
+        pairs = zip(outputs, classes, strict=True)
+        return [f"{output} = {as_text(label)}" for output, labels in pairs for label in labels]
 
     @cached_property
     def data(self) -> np.ndarray:

@@ -7,10 +7,11 @@ from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import clear
 from flatcart._engine.jit.structs import Strided, struct
 from flatcart._engine.jit.vectors import OCTET
-from flatcart._engine.jit.views import Bytes, Floats, Floats3, Indices
+from flatcart._engine.jit.views import Bytes, Floats, Floats2, Floats3, Indices
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.shapley.layout import Room, Run
 from flatcart._engine.shapley.octets import as_octets, spread
+from flatcart._engine.thresholds import printed
 
 _FEW_LEVELS = 64  # to compare an octet with each is quicker than to search for each row
 
@@ -21,7 +22,9 @@ class Job(NamedTuple):
 
     dense: Strided
     sparse: Compressed
+    as_printed: bool  # whether a dense float32 stands for the number that it prints as
     values: Floats3  # of shape (rows, features, components)
+    bases: Floats2  # of shape (rows, components)
     n_trees: int  # in all the runs, whose mean is explained
     stop: Bytes
 
@@ -33,8 +36,8 @@ def read_block(job: Job, run: Run, room: Room, first: int, n_rows: int) -> None:
     for row in range(n_rows):
         if not len(sparse.starts):
             for column in range(len(run.features)):
-                feature = run.features[column]
-                cells[column * stride + row] = dense_cell(job.dense, first + row, feature)
+                x = dense_cell(job.dense, first + row, run.features[column])
+                cells[column * stride + row] = printed(x) if job.as_printed else x
             continue
         cell, end = sparse.starts[first + row], sparse.starts[first + row + 1]
         for column in range(len(run.features)):  # both lists of features ascend
@@ -47,6 +50,10 @@ def read_block(job: Job, run: Run, room: Room, first: int, n_rows: int) -> None:
 @helper
 def write_block(job: Job, run: Run, room: Room, first: int, n_rows: int) -> None:
     stride = room.n_rows
+    for component in range(run.width):
+        base = room.base[component] / job.n_trees
+        for row in range(n_rows):
+            job.bases[first + row, component] += base
     for row in range(n_rows):
         for column in range(len(run.features)):
             values = job.values[first + row, run.features[column]]

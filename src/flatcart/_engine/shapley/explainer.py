@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,48 +20,106 @@ from flatcart._engine.jit.views import NO_FLOATS2
 from flatcart._engine.predict.forest.compact import CompactTrees, locate_trees
 from flatcart._engine.problem import SparseRows
 from flatcart._engine.shapley.block import Job
-from flatcart._engine.shapley.layout import BLOCK, lay_out, make_room
+from flatcart._engine.shapley.layout import BLOCK, FEW_ROWS, Room, Run, lay_out, make_room
 from flatcart._engine.shapley.walk import explain_rows
 from flatcart._engine.team import NO_ITEM, Team
+from flatcart._engine.thresholds import float32_thresholds
 
 _RUN_NODES = 2**16  # are laid out at a time, or one tree if it has more
+_MOST_KEPT_NODES = 2**20  # whose layout stays for the next call, at about 20 bytes each
 _MOST_SPARE_VALUES = 2**24  # in the results that runs keep apart
 _ITEM_WORK = 4_000_000  # nanoseconds, so that Python's part of an item is slight
+_SLIGHT_WORK = 200_000  # nanoseconds, for which no thread is worth starting
 _NODE_WORK = 20  # nanoseconds that a node takes even for a single row
+_NEVER = np.zeros(1, np.uint8)
+
+Tell = Callable[[float], None]
 
 
-class Shapley(NamedTuple):
-    values: np.ndarray  # of shape (rows, features, components)
-    base: np.ndarray  # for each component
+class Explainer:
+    """Explains the mean of checked trees with `width` components. Threads may share it."""
+
+    def __init__(self, trees: CompactTrees, n_features: int, width: int) -> None:
+        self._n_features, self.width = n_features, width
+        self._n_trees, self._n_nodes = len(trees.node_counts), len(trees.flags)
+        self._runs = _cut_runs(trees, width)
+        self._layouts: dict[int, Run] = {}
+        self._spare_rooms: list[Room] = []
+        self._few_rows = 0  # are explained on the spot, in a room that is kept
+        if len(self._runs) == 1 and self._n_nodes <= _RUN_NODES:
+            self._few_rows = min(int(_SLIGHT_WORK / _row_work(self._layout(0))), FEW_ROWS)
+
+    def explain(
+        self, X: np.ndarray | SparseRows, as_printed: bool, n_threads: int, tell: Tell | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values, of shape (rows, features, components), and each row's base values.
+
+        With `as_printed`, X is of float32, and each is compared as the number that it prints as.
+        """
+        n_rows, n_features = X.shape
+        if n_features != self._n_features:
+            raise ValueError(
+                f"X has shape {X.shape}, but the trees read {self._n_features} columns."
+            )
+        dense, sparse = X, NOT_SPARSE
+        if isinstance(X, SparseRows):
+            dense, sparse = NO_FLOATS2, Compressed(X.indptr, X.indices, X.data)
+        values, bases = np.zeros((n_rows, n_features, self.width)), np.zeros((n_rows, self.width))
+        job = Job(dense, sparse, as_printed, values, bases, self._n_trees, _NEVER)
+        if n_rows > self._few_rows:
+            self._share(job, n_threads, _Tally(self._n_nodes * n_rows, tell))
+        elif n_rows:
+            run = self._layouts[0]
+            try:
+                room = self._spare_rooms.pop()
+            except IndexError:
+                room = make_room(run, FEW_ROWS)
+            explain_rows(job, run, room, 0, n_rows)
+            self._spare_rooms.append(room)
+        return values, bases
+
+    def _layout(self, number: int) -> Run:
+        run = self._layouts.get(number) or lay_out(self._runs[number], self.width)
+        if self._n_nodes <= _MOST_KEPT_NODES:
+            self._layouts[number] = run
+        return run
+
+    def _share(self, job: Job, n_threads: int, tally: "_Tally") -> None:
+        """Threads take whole runs if the rows are few, and otherwise rows of one run at a time."""
+        values, bases, numbers = job.values, job.bases, range(len(self._runs))
+        has_few_rows = (
+            len(values) <= BLOCK * n_threads and len(numbers) * values.size <= _MOST_SPARE_VALUES
+        )
+
+        def explain_apart(number: int) -> Any:
+            with suppress(CancelledError), Team(1, within=team) as alone:  # another has the reason
+                own = job._replace(values=np.zeros(values.shape), bases=np.zeros(bases.shape))
+                _add_run(own, self._layout(number), alone, tally)
+                return own
+
+        with Team(n_threads) as team:
+            if has_few_rows and len(numbers) > 1:
+                work = self._n_nodes * (_NODE_WORK + len(values))
+                for part in team.map(explain_apart, numbers, work):
+                    values += part.values
+                    bases += part.bases
+            else:
+                for number in numbers:
+                    _add_run(job, self._layout(number), team, tally)
 
 
-def shapley_values(
-    trees: CompactTrees,
-    width: int,
-    X: np.ndarray | SparseRows,
-    n_threads: int,
-    tell: Callable[[float], None] | None,
-) -> Shapley:
-    """Of the mean of checked trees with `width` components. X must have all their features."""
-    runs, n_rows = _cut_runs(trees, width), X.shape[0]
-    explainer = _Explainer(trees, width, X, tell)
-    values, base = explainer.zeros(), np.zeros(width)
-    has_few_rows = n_rows <= BLOCK * n_threads and len(runs) * values.size <= _MOST_SPARE_VALUES
+class _Tally:
+    """Tells which share of the rows' visits to nodes is done."""
 
-    def explain_apart(run: CompactTrees) -> Any:
-        with suppress(CancelledError), Team(1, within=team) as alone:  # another has the reason
-            own = explainer.zeros()
-            return Shapley(own, explainer.add_run(run, own, alone))
+    def __init__(self, n_visits: int, tell: Tell | None) -> None:
+        self._n_visits, self._n_done = n_visits, 0
+        self._tell, self._lock = tell, threading.Lock()
 
-    with Team(n_threads) as team:
-        if has_few_rows and len(runs) > 1:
-            for part in team.map(explain_apart, runs, len(trees.flags) * (_NODE_WORK + n_rows)):
-                values += part.values
-                base += part.base
-        else:
-            for run in runs:
-                base += explainer.add_run(run, values, team)
-    return Shapley(values, base / len(trees.node_counts))
+    def add(self, count: int) -> None:
+        if self._tell:
+            with self._lock:
+                self._n_done += count
+                self._tell(self._n_done / self._n_visits)
 
 
 def _cut_runs(trees: CompactTrees, width: int) -> list[CompactTrees]:
@@ -76,56 +134,31 @@ def _cut_runs(trees: CompactTrees, width: int) -> list[CompactTrees]:
     ]
 
 
-class _Explainer:
-    """What the runs of one call share."""
+def _add_run(job: Job, run: Run, team: Team, tally: _Tally) -> None:
+    job, n_rows, row_work = job._replace(stop=team.stop), len(job.values), _row_work(run)
+    if job.as_printed and n_rows * len(run.features) > len(run.threshold):
+        # Either conversion will do, so take the smaller.
+        run = run._replace(threshold=float32_thresholds(run.threshold))
+        job = job._replace(as_printed=False)
+    size = _count_item_rows(n_rows, row_work, team.size)
+    starts = range(0, n_rows, size)
 
-    def __init__(
-        self,
-        trees: CompactTrees,
-        width: int,
-        X: np.ndarray | SparseRows,
-        tell: Callable[[float], None] | None,
-    ) -> None:
-        self._shape, self._n_trees = (*X.shape, width), len(trees.node_counts)
-        if isinstance(X, SparseRows):
-            self._X = NO_FLOATS2, Compressed(starts=X.indptr, indices=X.indices, values=X.data)
-        else:
-            self._X = X, NOT_SPARSE
-        self._tell, self._lock = tell, threading.Lock()
-        self._n_visits, self._n_visited = len(trees.flags) * X.shape[0], 0
+    def explain_items(_: int, claims: np.ndarray) -> None:
+        room = make_room(run, size)
+        while (item := team.claim(claims)) != NO_ITEM:
+            start, stop = starts[item], min(starts[item] + size, n_rows)
+            explain_rows(job, run, room, start, stop)
+            tally.add(len(run.flags) * (stop - start))
 
-    def zeros(self) -> np.ndarray:
-        return np.zeros(self._shape)
+    team.share(explain_items, len(starts), row_work * max(n_rows, OCTET))
 
-    def add_run(self, trees: CompactTrees, values: np.ndarray, team: Team) -> np.ndarray:
-        """Add to `values`, and return the sum of these trees' means."""
-        n_rows, _, width = self._shape
-        run, job = lay_out(trees, width), Job(*self._X, values, self._n_trees, team.stop)
-        row_work = width * (len(run.flags) * len(run.points) / OCTET + len(run.features))  # at most
-        size = _count_item_rows(n_rows, row_work, team.size)
-        starts = range(0, max(n_rows, 1), size)  # even no rows have a base
-        base = np.empty(width)
 
-        def explain_items(_: int, claims: np.ndarray) -> None:
-            room = make_room(run, size)
-            while (item := team.claim(claims)) != NO_ITEM:
-                start, stop = starts[item], min(starts[item] + size, n_rows)
-                explain_rows(job, run, room, start, stop)
-                if item == 0:
-                    base[:] = room.base
-                self._note_visits(len(run.flags) * (stop - start))
-
-        team.share(explain_items, len(starts), row_work * max(n_rows, OCTET))
-        return base
-
-    def _note_visits(self, count: int) -> None:
-        if self._tell and count:
-            with self._lock:
-                self._n_visited += count
-                self._tell(self._n_visited / self._n_visits)
+def _row_work(run: Run) -> float:
+    """Nanoseconds, at most."""
+    return run.width * (len(run.flags) * len(run.points) / OCTET + len(run.features))
 
 
 def _count_item_rows(n_rows: int, row_work: float, n_threads: int) -> int:
     """Whole blocks, unless smaller ones are needed to give each thread some."""
     n_blocks = 1 + int(_ITEM_WORK / (row_work * BLOCK))
-    return min(n_blocks * BLOCK, OCTET * math.ceil(max(n_rows, 1) / (OCTET * n_threads)))
+    return min(n_blocks * BLOCK, OCTET * math.ceil(n_rows / (OCTET * n_threads)))

@@ -22,7 +22,7 @@ from flatcart._engine.predict.forest.links import used_features
 BLOCK = 64  # the most rows that are walked together, so that a set of them is one integer
 ALL_ROWS = -1
 ABSENT = 0  # the entry that stands for a component that a subtree lacks; it is always zero
-_FEW_ROWS = 3 * OCTET  # are done sooner an octet at a time than in a whole block
+FEW_ROWS = 3 * OCTET  # are done sooner an octet at a time than in a whole block
 _ROOM_FLOATS = 2**24  # for a whole block
 
 
@@ -62,9 +62,10 @@ class Fork(Record):
 
 @struct
 class Room(NamedTuple):
-    """One thread's memory. A *sheet* has a float for each point and row.
+    """One thread's memory, which a finished walk leaves ready for the next.
 
-    Finished subtrees lie on a stack, with an *entry* for each component that their leaves have.
+    A *sheet* has a float for each point and row. Finished subtrees lie on a stack, with an *entry*
+    for each component that their leaves have.
     """
 
     n_rows: int  # of a block: `BLOCK` or `OCTET`
@@ -164,7 +165,7 @@ def make_room(run: Run, n_rows: int) -> Room:
     n_columns, n_points = len(run.features), len(run.points)
     n_entries = 1 + min((run.depth + 1) * run.width, len(run.values))
     row_floats = n_columns * (run.width + 1) + (run.depth + n_entries) * n_points
-    n_rows = BLOCK if n_rows > _FEW_ROWS and row_floats * BLOCK <= _ROOM_FLOATS else OCTET
+    n_rows = BLOCK if n_rows > FEW_ROWS and row_floats * BLOCK <= _ROOM_FLOATS else OCTET
     expected = aligned_empty((n_entries * n_points * n_rows,))
     expected[: n_points * n_rows] = 0.0
     return Room(

@@ -210,8 +210,8 @@ def _walk_trees(job: Job, walk: Walk) -> None:
 
 @kernel
 def explain_rows(job: Job, run: Run, room: Room, start: int, stop: int) -> None:
-    """Add what this run gives these rows to `job.values`, and set `room.base` even for no rows."""
-    while not job.stop[0]:
+    """Add what this run gives these rows to `job.values` and `job.bases`."""
+    while start < stop and not job.stop[0]:
         n_rows = smaller(stop - start, room.n_rows)
         read_block(job, run, room, start, n_rows)
         if room.n_rows == BLOCK:
@@ -220,5 +220,3 @@ def explain_rows(job: Job, run: Run, room: Room, start: int, stop: int) -> None:
             _walk_trees(job, Walk(run, room, 1))
         write_block(job, run, room, start, n_rows)
         start += n_rows
-        if start == stop:
-            return
