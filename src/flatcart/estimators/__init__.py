@@ -20,7 +20,13 @@ from flatcart.estimators.trees import (
     ExtraTreeRegressor,
 )
 
+# scikit-learn has a class of each name. Subclasses come before their bases.
+TREES = (ExtraTreeClassifier, ExtraTreeRegressor, DecisionTreeClassifier, DecisionTreeRegressor)
+FORESTS = (ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor)
+
 __all__ = [
+    "FORESTS",
+    "TREES",
     "BaseDecisionTree",
     "BaseForest",
     "DecisionTreeClassifier",
