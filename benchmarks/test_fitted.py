@@ -8,6 +8,7 @@ import pytest
 import sklearn.tree
 import tables
 from report import SKLEARN
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 
 import flatcart
@@ -54,9 +55,24 @@ def test_export(race, name):
     assert race(f"{function}, 200,000 nodes", export, rivals)["flatcart"]
 
 
+def small_trees():
+    theirs = sklearn.tree.DecisionTreeRegressor(max_depth=6).fit(*tables.continuous(5000))
+    return flatcart.from_sklearn(theirs), theirs
+
+
+@cache
+def forests():
+    theirs = RandomForestClassifier(random_state=0).fit(*tables.continuous(5000, 2))
+    return flatcart.from_sklearn(theirs), theirs
+
+
+SAVED = {"200,000 nodes": large_trees, "depth 6": small_trees, "a forest of 100 trees": forests}
+
+
 @pytest.mark.parametrize("step", ["save", "load"])
-def test_files(race, step, tmp_path):
-    (ours, theirs), own_file, pickled = large_trees(), tmp_path / "ours", tmp_path / "theirs"
+@pytest.mark.parametrize("name", SAVED)
+def test_files(race, name, step, tmp_path):
+    (ours, theirs), own_file, pickled = SAVED[name](), tmp_path / "ours", tmp_path / "theirs"
     steps = {
         "save": (
             lambda: flatcart.save(ours, own_file),
@@ -66,5 +82,6 @@ def test_files(race, step, tmp_path):
     }
     for save in steps["save"]:
         save()
-    race(f"{step}, 200,000 nodes (pickle)", steps[step][0], {SKLEARN: steps[step][1]})
-    np.testing.assert_array_equal(flatcart.load(own_file).tree_.value, theirs.tree_.value)
+    race(f"{step}, {name} (pickle)", steps[step][0], {SKLEARN: steps[step][1]})
+    X = tables.continuous(1000, seed=1)[0]
+    np.testing.assert_array_equal(flatcart.load(own_file).predict(X), theirs.predict(X))

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import struct
+import tracemalloc
 import zlib
 from decimal import Decimal
 from fractions import Fraction
@@ -208,6 +209,17 @@ def test_folds_and_splitters_come_back_or_say_that_they_did_not(path):
     assert_identical(loaded.predict(X), model.predict(X))
     with pytest.raises(ValueError, match="loaded without its generator"):
         loaded.fit(X, y)
+
+
+def test_a_loaded_tree_takes_the_memory_of_its_file_once(path):
+    rng = np.random.default_rng(0)
+    save(DecisionTreeClassifier().fit(rng.random((5000, 2)), rng.choice([*"abc"], 5000)), path)
+    load(path)
+    tracemalloc.start()
+    load(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.2 * path.stat().st_size
 
 
 def test_a_tree_of_depth_1499_is_saved_and_pickled(path):

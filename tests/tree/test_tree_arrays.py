@@ -2,6 +2,7 @@ import contextlib
 import copy
 import pickle
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -129,6 +130,11 @@ FAULTS = [
     ("value", 3, np.inf, "finite"),
     ("impurity", 3, np.nan, "NaN"),
     ("n_node_samples", 3, -1, "negative"),
+    ("weighted_n_node_samples", 3, np.nan, "negative or NaN"),
+    ("missing_seen", 6, 2, "missing_seen must be 0 or 1"),
+    ("level_offsets", 0, 1, "must ascend"),
+    ("right", 0, -1, "comes after"),
+    ("right", 0, 2**40, "comes after"),
 ]
 
 
@@ -143,6 +149,36 @@ def test_a_broken_tree_is_refused_by_replace_and_by_unpickling(tree, name, where
     )
     with pytest.raises(ValueError, match=message):
         pickle.loads(damaged)
+
+
+def subtree_end(right, node):
+    """None unless the subtree is in preorder."""
+    if node >= len(right):
+        return None
+    if right[node] == -1:
+        return node + 1
+    return subtree_end(right, right[node]) if subtree_end(right, node + 1) == right[node] else None
+
+
+def test_of_all_links_between_five_nodes_only_those_in_preorder_are_taken():
+    tree, n_taken = random_tree(0, 2), 0
+    for right in product(*([-1, *range(node + 2, 6)] for node in range(5))):
+        is_leaf = np.equal(right, -1)
+        left, feature = np.where(is_leaf, -1, np.arange(1, 6)), np.where(is_leaf, -2, 0)
+        is_tree = subtree_end(right, 0) == 5
+        n_taken += is_tree
+        with contextlib.nullcontext() if is_tree else pytest.raises(ValueError, match="Invalid"):
+            tree.replace(left=left, right=right, feature=feature)
+    assert n_taken == 2
+
+
+def test_a_read_only_view_of_memory_that_can_change_is_copied(tree):
+    value = tree.value.copy()
+    view = value.view()
+    view.flags.writeable = False
+    built = tree.replace(value=view)
+    value[...] = 77
+    assert_same(built, tree)
 
 
 @pytest.mark.parametrize("name", TreeArrays._fields)

@@ -52,6 +52,7 @@ from flatcart._engine.histogram.merging import add_children, add_findings, add_h
 from flatcart._engine.histogram.records import Batch, Children, Findings
 from flatcart._engine.jit.decorators import compile_declared
 from flatcart._engine.jit.internals import allowed_threads
+from flatcart._engine.predict.faults import broken_rule
 from flatcart._engine.predict.forest import figures as node_flags
 from flatcart._engine.predict.forest.compact import (
     CompactTrees,
@@ -127,6 +128,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "ForestPredictor",
     "Predictor",
     "as_printed",
+    "broken_rule",
     "float32_thresholds",
     "paths_to",
     # The process:

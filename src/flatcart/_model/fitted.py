@@ -139,6 +139,8 @@ def _agree(grown: Tree | Forest, schema: Schema, classes: list[np.ndarray] | Non
 def _knows_levels(grown: Tree | Forest, n_levels: np.ndarray) -> bool:
     if isinstance(grown, Forest):
         return bool((grown.highest_levels() < n_levels).all())
+    if not len(grown.levels):
+        return True
     features = np.repeat(grown.feature, np.diff(grown.level_offsets))
     return bool((grown.levels < n_levels[features]).all())
 

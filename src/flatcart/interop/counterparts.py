@@ -3,40 +3,26 @@
 import copy
 from typing import Any
 
-from flatcart import estimators
 from flatcart._model.wrappers import refuse_wrapper
 from flatcart._optional import needs_extra
-
-# Both libraries use these names. Subclasses come before their bases.
-_TREES = (
-    "ExtraTreeClassifier",
-    "ExtraTreeRegressor",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-)
-_FORESTS = (
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-)
+from flatcart.estimators import FORESTS, TREES
 
 
-def _theirs(name: str) -> Any:
+def _theirs(ours: type) -> Any:
     with needs_extra("sklearn"):
         from sklearn import tree
-    if name in _TREES:
-        return getattr(tree, name)
+    if ours in TREES:
+        return getattr(tree, ours.__name__)
     from sklearn import ensemble  # which is slow to import
 
-    return getattr(ensemble, name)
+    return getattr(ensemble, ours.__name__)
 
 
 def our_counterpart(model: Any) -> Any:
     """An unfitted flatcart estimator with the parameters of scikit-learn's `model`."""
-    for name in (*_TREES, *_FORESTS):
-        if isinstance(model, _theirs(name)):
-            return _with_parameters(getattr(estimators, name)(), model)
+    for ours in (*TREES, *FORESTS):
+        if isinstance(model, _theirs(ours)):
+            return _with_parameters(ours(), model)
     raise TypeError(
         "from_sklearn takes a scikit-learn decision tree, random forest or extra trees, "
         f"not {type(model)}."
@@ -45,9 +31,9 @@ def our_counterpart(model: Any) -> Any:
 
 def their_counterpart(model: Any) -> Any:
     """An unfitted scikit-learn estimator with the parameters of flatcart's `model`."""
-    for name in (*_TREES, *_FORESTS):
-        if isinstance(model, getattr(estimators, name)):
-            return _with_parameters(_theirs(name)(), model)
+    for ours in (*TREES, *FORESTS):
+        if isinstance(model, ours):
+            return _with_parameters(_theirs(ours)(), model)
     refuse_wrapper(model)
     raise TypeError(f"to_sklearn takes a flatcart model, not {type(model)}.")
 

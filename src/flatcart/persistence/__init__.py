@@ -4,9 +4,7 @@ import os
 from pathlib import Path
 from typing import IO, Any
 
-from flatcart._engine import TreeArrays
 from flatcart._files import write_whole
-from flatcart._model.checks import Unshared
 from flatcart._model.wrappers import refuse_wrapper
 from flatcart.persistence import container, streams
 from flatcart.persistence.state import model_from, state_of
@@ -39,7 +37,7 @@ def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
         raise TypeError("save takes the model first: save(model, path).")
     refuse_wrapper(model)
     encoder = Encoder()
-    document = {name: encoder.encode(value) for name, value in state_of(model).items()}
+    document = encoder.encode_document(state_of(model))
     parts = container.pack(document, encoder.blocks)
     if streams.is_path(path):
         write_whole(_target(path), parts)
@@ -84,15 +82,9 @@ def load(path: str | os.PathLike[str] | IO[bytes], *, max_bytes: int = 2**32) ->
 
 def _load(file: IO[bytes], name: str, max_bytes: int, size: int | None = None) -> Any:
     try:
-        state = _decode(*container.read(file, max_bytes, size), max_bytes)
-        return model_from(state)
+        document, data = container.read(file, max_bytes, size)
+        return model_from(Decoder(data, max_bytes).decode_document(document))
     except ValueError as error:
         raise ValueError(f"Cannot load {name}: {str(error).rstrip('.')}.") from error
     except _MALFORMED as error:
         raise ValueError(f"Cannot load {name}: its contents are invalid ({error!r}).") from error
-
-
-def _decode(document: Any, data: memoryview, max_bytes: int) -> dict[str, Any]:
-    decoder = Decoder(data, max_bytes)
-    state = {key: decoder.decode_entry(entry) for key, entry in document.items()}
-    return state | {key: Unshared(state[key]) for key in TreeArrays._fields if key in state}

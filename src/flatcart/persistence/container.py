@@ -23,7 +23,7 @@ def pack(document: Any, blocks: list[memoryview]) -> list[bytes | memoryview]:
     return [preamble, text, *blocks]
 
 
-def read(file: IO[bytes], max_bytes: int, size: int | None = None) -> tuple[Any, memoryview]:
+def read(file: IO[bytes], max_bytes: int, size: int | None = None) -> tuple[Any, bytes]:
     """The document and the arrays' bytes. Nothing large is read until the preamble holds.
 
     `size` is that of a file which must hold the model and nothing more.
@@ -44,11 +44,11 @@ def read(file: IO[bytes], max_bytes: int, size: int | None = None) -> tuple[Any,
         raise ValueError(f"it claims {claimed:,} bytes, and max_bytes is {max_bytes:,}")
     if size is not None:
         _check_size(size, claimed)
-    content = read_up_to(file, n_text + n_data)
-    _check_size(_PREAMBLE.size + len(content), claimed)
-    if zlib.crc32(content) != checksum:
+    text, data = read_up_to(file, n_text), read_up_to(file, n_data)  # so `data` starts aligned
+    _check_size(_PREAMBLE.size + len(text) + len(data), claimed)
+    if zlib.crc32(data, zlib.crc32(text)) != checksum:
         raise ValueError("it is damaged: its checksum does not match")
-    return json.loads(content[:n_text]), memoryview(content)[n_text:]
+    return json.loads(text), data
 
 
 def _check_size(size: int, claimed: int) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from flatcart import estimators
 from flatcart._engine import UNLIMITED, TreeArrays
 from flatcart._inputs.forced_splits import with_plain_levels
 from flatcart._inputs.limits import check_limit
@@ -13,16 +14,6 @@ from flatcart._model.record import Record
 from flatcart._model.tree import Tree
 from flatcart.cross_validation import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from flatcart.cross_validation.curve import RESULT_NAMES
-from flatcart.estimators import (
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-    ExtraTreeClassifier,
-    ExtraTreeRegressor,
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
 from flatcart.persistence.columns import (
     column_entry,
     column_from,
@@ -34,14 +25,9 @@ from flatcart.persistence.values import Deflated
 from flatcart.schema import Schema
 
 _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
-_PLAIN = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
-_FORESTS = (
-    RandomForestClassifier,
-    RandomForestRegressor,
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-)
-_ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in (*_PLAIN, *_CROSS_VALIDATED, *_FORESTS)}
+_ESTIMATORS: dict[str, Any] = {
+    cls.__name__: cls for cls in (*estimators.TREES, *estimators.FORESTS, *_CROSS_VALIDATED)
+}
 _MANY_CLASSES = 16  # from here, most of a tree's bytes are the zeros of classes that a node lacks
 
 
@@ -97,7 +83,7 @@ def model_from(state: dict[str, Any]) -> Any:
         parameters["oob_score"] = metric_from(state["oob_metric"])
     model = _ESTIMATORS[state["estimator"]](**parameters)
     grown: Tree | Forest
-    if isinstance(model, _FORESTS):
+    if isinstance(model, estimators.FORESTS):
         grown, record = _forest(state["forest"]), _record(state["record"])
         _require(grown.n_features == state["n_features"], "n_features")
     else:

@@ -15,8 +15,11 @@ import numpy as np
 from flatcart.persistence.kinds import KINDS, kind_name
 
 _PLAIN = frozenset({type(None), bool, int, str})
+_SCALARS = _PLAIN | {float}
 _DTYPE = re.compile(r"[<|]([biufcSU][1-9]\d{0,8}|[mM]8(\[\w+\])?)")
 _MOST_INFLATION = 1032  # no zlib stream grows by more
+_MOST_AXES = 32
+_IMPOSSIBLE_SHAPE = "it holds an array of an impossible shape"
 
 
 class Deflated(NamedTuple):
@@ -31,6 +34,11 @@ class Encoder:
     def __init__(self) -> None:
         self.blocks: list[memoryview] = []
         self._offset = 0
+
+    def encode_document(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Arrays of the widest items come first, so that `load` finds them aligned."""
+        names = sorted(state, key=lambda name: -getattr(state[name], "itemsize", 0))
+        return {name: self.encode(state[name]) for name in names}
 
     def encode(self, value: Any) -> Any:
         cls = type(value)
@@ -60,37 +68,53 @@ class Encoder:
 class Decoder:
     """Reads what `Encoder` wrote, in the same order."""
 
-    def __init__(self, data: memoryview, max_bytes: int) -> None:
+    def __init__(self, data: bytes, max_bytes: int) -> None:
         self._data, self._max_bytes = data, max_bytes
         self._inflated_bytes = 0
         self._offset = 0
 
-    def decode_entry(self, value: Any) -> Any:
-        """One entry of the document.
+    def decode_document(self, document: Any) -> dict[str, Any]:
+        """An array directly under a key is read-only, and stays in the bytes that hold it.
 
-        Only these may be deflated. Inside a tuple, say, each cell would become an object.
+        Only those may be deflated. Inside a tuple, say, each cell would become an object.
         """
-        if type(value) is dict and "deflated" in value and len(value) == 1:
-            return self._inflate(**value["deflated"])
-        return self.decode(value)
+        state = {}
+        for key, entry in document.items():
+            name = next(iter(entry)) if type(entry) is dict and len(entry) == 1 else None
+            if name == "array":
+                state[key] = self._view(**entry[name])
+            elif name == "deflated":
+                state[key] = self._inflate(**entry[name])
+            else:
+                state[key] = self.decode(entry)
+        return state
 
     def decode(self, value: Any) -> Any:
         if type(value) is list:
-            return [item if type(item) in _PLAIN else self.decode(item) for item in value]
+            if _SCALARS.issuperset(map(type, value)):
+                return value
+            return [self.decode(item) for item in value]
         if type(value) is not dict:
             return value
         [(name, parts)] = value.items()
         if name == "array":
-            return self._fetch(**parts)
+            array = self._view(**parts)
+            return array.astype(array.dtype.newbyteorder("="))  # a copy, and so aligned
         if name not in KINDS:
             raise ValueError(f"it holds a value of the unknown type {name!r}")
         return KINDS[name].put_together(self.decode(parts))
 
-    def _fetch(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
-        return _array(self._take(offset, _count_bytes(dtype, shape)), dtype, shape)
+    def _view(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
+        kind = _dtype(dtype)
+        self._claim(offset, _count_items(shape) * kind.itemsize)
+        array = np.ndarray(shape, kind, self._data, offset)
+        if dtype[1] == "U" and array.reshape(-1).view("<u4").max(initial=0) > 0x10FFFF:
+            raise ValueError("it holds text that is not Unicode")
+        return array
 
     def _inflate(self, dtype: str, shape: list[int], offset: int, length: int) -> np.ndarray:
-        n_bytes, block = _count_bytes(dtype, shape), self._take(offset, length)
+        n_bytes = _count_items(shape) * _dtype(dtype).itemsize
+        self._claim(offset, length)
         if dtype != "<f8":  # a narrower one would grow again as it is converted
             raise ValueError(f"it holds a deflated array of {dtype!r}")
         if n_bytes > _MOST_INFLATION * length:
@@ -100,19 +124,18 @@ class Decoder:
             raise ValueError(f"it inflates to more than max_bytes, which is {self._max_bytes:,}")
         stream = zlib.decompressobj()
         try:
-            cells = stream.decompress(block, n_bytes + 1)
+            cells = stream.decompress(memoryview(self._data)[offset : self._offset], n_bytes + 1)
         except zlib.error:
             raise ValueError("it holds an array that cannot be inflated") from None
         if len(cells) != n_bytes or not stream.eof or stream.unused_data:
             raise ValueError("it holds an array that inflates to the wrong size")
-        return _array(memoryview(cells), dtype, shape)
+        return np.ndarray(shape, dtype, cells)
 
-    def _take(self, offset: int, length: int) -> memoryview:
+    def _claim(self, offset: int, length: int) -> None:
         """Arrays may not share bytes, so together they are never longer than the file."""
         if offset != self._offset or not 0 <= length <= len(self._data) - offset:
             raise ValueError("it holds an array that lies outside its place")
         self._offset += length
-        return self._data[offset : self._offset]
 
 
 @lru_cache(maxsize=64)
@@ -122,17 +145,11 @@ def _dtype(name: str) -> np.dtype:
     return np.dtype(name)
 
 
-def _count_bytes(dtype: str, shape: list[int]) -> int:
+def _count_items(shape: list[int]) -> int:
     least = 0 if len(shape) == 1 else 1  # an empty array could claim any number of rows
+    if len(shape) > _MOST_AXES:
+        raise ValueError(_IMPOSSIBLE_SHAPE)
     for length in shape:
-        if type(length) is not int or length < least or len(shape) > 32:
-            raise ValueError("it holds an array of an impossible shape")
-    return math.prod(shape) * _dtype(dtype).itemsize
-
-
-def _array(cells: memoryview, dtype: str, shape: list[int]) -> np.ndarray:
-    """A copy, aligned and in this machine's byte order."""
-    array = np.ndarray(shape, _dtype(dtype), cells)
-    if dtype[1] == "U" and np.frombuffer(cells, "<u4").max(initial=0) > 0x10FFFF:
-        raise ValueError("it holds text that is not Unicode")
-    return array.copy() if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+        if type(length) is not int or length < least:
+            raise ValueError(_IMPOSSIBLE_SHAPE)
+    return math.prod(shape)

@@ -6,5 +6,6 @@ blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speed
 picks        the vector instructions of the tiles
 threads      the `prange` loop, and when it is safe
 paths        the nodes on the way to a leaf
+faults       checks all that the walks trust in a tree
 forest       all of that for many trees at once
 """
