@@ -1,5 +1,6 @@
 """What the kernels' dialect supports works as in NumPy, and what it does not fails loudly."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -120,6 +121,30 @@ def test_negative_indices_and_steps_do_not_compile(function):
         caller(np.ones(3))
 
 
+def test_a_range_counts_as_pythons_does():
+    @helper
+    def count(start: int, stop: int, step: int, out: Ints) -> int:
+        n = 0
+        for numbers in range(stop), range(start, stop), range(start, stop, step):
+            for _ in range(2):  # a range can be looped over again
+                for number in numbers:
+                    out[n] = number
+                    n += 1
+        return n
+
+    @kernel
+    def listed(start: int, stop: int, step: int, out: Ints) -> int:
+        return count(start, stop, step, out)
+
+    out = np.empty(100, np.int64)
+    for start, stop, step in product((-4, 0, 1, 6), (-4, 0, 1, 6), (-3, -1, 1, 2)):
+        ranges = range(stop), range(start, stop), range(start, stop, step)
+        expected = [number for numbers in ranges for number in 2 * list(numbers)]
+        assert out[: listed(start, stop, step, out)].tolist() == expected
+    with pytest.raises(ValueError, match="must not be zero"):  # and through the helper's caller
+        listed(0, 1, 0, out)
+
+
 def test_a_float_is_never_taken_for_an_integer():
     @helper
     def twice(number: int) -> int:
@@ -133,7 +158,12 @@ def test_a_float_is_never_taken_for_an_integer():
     def as_index(a: Floats) -> float:
         return a[a[0]]
 
-    for compiled in as_argument, as_index:
+    @kernel
+    def as_stop(a: Floats) -> None:
+        for i in range(a[0]):
+            a[i] = 0.0
+
+    for compiled in as_argument, as_index, as_stop:
         with pytest.raises(TypingError):
             compiled(np.zeros(1))
 

@@ -4,7 +4,7 @@ Kernels trust their arguments, so an array of another dtype, rank or layout rais
 No address is ever taken in Python: the call's own arguments keep all its memory alive.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -103,11 +103,28 @@ def _write_strided_door(code: Emitter, given: Any, message: Any, out: Any) -> No
     builder.ret_void()
 
 
-def _pass_door(code: Emitter, write: Any, *operands: Any) -> None:
-    """One function serves all of a kernel's arrays, which keeps it quick to compile."""
-    name = f"flatcart{write.__name__}"
-    code.define(name, [operand.type for operand in operands], write)
-    code.call(name, ir.VoidType(), *operands)
+def _room_for(code: Emitter, kind: Struct) -> Any:
+    """The LLVM type of a struct's fields, followed by the room of each struct among them."""
+    inner = [member for member in kind.fields.values() if isinstance(member, Struct)]
+    return ir.LiteralStructType([kind.layout(code), *(_room_for(code, each) for each in inner)])
+
+
+def _write_struct_door(kind: Struct, code: Emitter, given: Any, message: Any, room: Any) -> None:
+    size = code.call("PyTuple_Size", INT64, given)
+    with code.builder.if_then(code.builder.icmp_signed("!=", size, INT64(len(kind.fields)))):
+        code.set_type_error(message)
+        code.builder.ret_void()
+    layout, whole, n_inner = kind.layout(code), _room_for(code, kind), 0
+    for position, (field, member) in enumerate(kind.fields.items()):
+        item = code.call("PyTuple_GetItem", POINTER, given, INT64(position))
+        out = code.field(room, layout, position)
+        if isinstance(member, Struct):
+            n_inner += 1
+            inner_room = code.pointer(code.field(room, whole, n_inner))
+            code.store(out, inner_room)
+            out = inner_room
+        _convert(code, f"{kind.name.rpartition('.')[2]}.{field}", member, item, out)
+    code.builder.ret_void()
 
 
 def _convert(code: Emitter, name: str, kind: Any, given: Any, out: Any) -> None:
@@ -118,9 +135,13 @@ def _convert(code: Emitter, name: str, kind: Any, given: Any, out: Any) -> None:
         dtype = np.dtype(f"V{kind.dtype.size}" if is_record else str(kind.dtype))
         message = f"{name} must be a contiguous, aligned, {kind.ndim}-D array of {dtype}."
         wanted = INT32(kind.ndim), BYTE(ord(dtype.kind)), INT32(dtype.itemsize)
-        _pass_door(code, _write_view_door, given, code.text(message), out, *wanted)
+        code.call_door("view", _write_view_door, given, code.text(message), out, *wanted)
+    elif kind == STRIDED:
+        message = f"{name} must be a 2-D array of native-endian numbers."
+        code.call_door("strided", _write_strided_door, given, code.text(message), out)
     elif isinstance(kind, Struct):
-        code.store(out, _convert_struct(code, name, kind, given))
+        write, message = partial(_write_struct_door, kind), f"{name} must be a {kind}."
+        code.call_door(kind.name, write, given, code.text(message), out)
     elif kind == types.float64:
         code.store(out, code.call("PyFloat_AsDouble", ir.DoubleType(), given))
     elif kind == types.boolean:
@@ -130,30 +151,17 @@ def _convert(code: Emitter, name: str, kind: Any, given: Any, out: Any) -> None:
         code.store(out, code.call("PyLong_AsLongLong", INT64, given))
 
 
-def _convert_struct(code: Emitter, name: str, kind: Struct, given: Any) -> Any:
-    builder, layout = code.builder, kind.layout(code)
-    fields = code.on_stack(layout)
-    if kind == STRIDED:
-        message = code.text(f"{name} must be a 2-D array of native-endian numbers.")
-        _pass_door(code, _write_strided_door, given, message, fields)
-        return fields
-    size = code.call("PyTuple_Size", INT64, given)
-    is_whole = builder.icmp_signed("==", size, INT64(len(kind.fields)))
-    with builder.if_else(is_whole, likely=True) as (then, otherwise):
-        with then:
-            for position, (field, member) in enumerate(kind.fields.items()):
-                item = code.call("PyTuple_GetItem", POINTER, given, INT64(position))
-                out = code.field(fields, layout, position)
-                _convert(code, f"{name}.{field}", member, item, out)
-        with otherwise:
-            code.set_type_error(code.text(f"{name} must be a {kind}."))
-    return fields
-
-
 @unbox(View)
-@unbox(Struct)
-def _unbox(kind: Any, given: Any, unboxing: Any) -> Any:
+def _unbox_view(kind: View, given: Any, unboxing: Any) -> Any:
     code = Emitter.of_unboxing(unboxing)
     out = code.on_stack(code.value_type(kind))
     _convert(code, "argument", kind, given, out)
     return NativeValue(code.load(out, code.value_type(kind)), is_error=code.has_python_error())
+
+
+@unbox(Struct)
+def _unbox_struct(kind: Struct, given: Any, unboxing: Any) -> Any:
+    code = Emitter.of_unboxing(unboxing)
+    room = code.on_stack(_room_for(code, kind))
+    _convert(code, "argument", kind, given, room)
+    return NativeValue(room, is_error=code.has_python_error())

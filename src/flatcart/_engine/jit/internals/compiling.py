@@ -9,12 +9,14 @@ import numba
 from numba import types
 from numba.core import cgutils, compiler, serialize
 from numba.core.caching import NullCache
+from numba.core.callconv import RETCODE_USEREXC
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.extending import infer_getattr
 
-from flatcart._engine.jit.internals.pipeline import DialectCompiler, LinkOnlyLibrary
+from flatcart._engine.jit.internals.libraries import LinkOnlyLibrary
+from flatcart._engine.jit.internals.pipeline import DialectCompiler
 
 
 class _CacheAdapter(NullCache):
@@ -64,22 +66,36 @@ def compile_for_linking(function: Any, signature: Any, inline: bool) -> Any:
     compiled = DialectCompiler(
         typing, target, library, signature.args, signature.return_type, flags, {}
     ).compile_extra(function)
-    target.insert_user_function(function, compiled.fndesc, [library])
+    kind = target.call_conv.get_function_type(signature.return_type, signature.args)
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        library.link_into_caller(context)
+        callee = cgutils.get_or_insert_function(builder.module, kind, compiled.fndesc.mangled_name)
+        return _call(context, builder, callee, signature, values)
+
+    target.insert_func_defn([(lower, function, signature.args)])
     return _function_type(function, signature, inspect.signature(function))
+
+
+def _call(context: Any, builder: Any, callee: Any, signature: Any, values: Any) -> Any:
+    """As Numba calls a function, but in few instructions, since the dialect catches nothing."""
+    with builder.goto_entry_block():
+        result = builder.alloca(context.call_conv.get_return_type(signature.return_type).pointee)
+    exception = context.call_conv._get_excinfo_argument(builder.function)
+    arguments = context.get_arg_packer(signature.args).as_arguments(builder, values)
+    status = builder.call(callee, [result, exception, *arguments])
+    with cgutils.if_unlikely(builder, builder.icmp_signed(">=", status, RETCODE_USEREXC)):
+        builder.ret(status)
+    return context.get_returned_value(builder, signature.return_type, builder.load(result))
 
 
 def declare_call_by_address(function: Any, signature: Any) -> Any:
     """The Numba type of a function that takes an address, and calls what has `signature` there."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result, kinds, convention = signature.return_type, signature.args, context.call_conv
-        callee = builder.inttoptr(
-            values[0], convention.get_function_type(result, kinds).as_pointer()
-        )
-        status, value = convention.call_function(builder, callee, result, kinds, values[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
+        kind = context.call_conv.get_function_type(signature.return_type, signature.args)
+        callee = builder.inttoptr(values[0], kind.as_pointer())
+        return _call(context, builder, callee, signature, values[1:])
 
     with_address = signature.return_type(types.int64, *signature.args)
     cpu_target.target_context.insert_func_defn([(lower, function, with_address.args)])

@@ -6,8 +6,11 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils
 
+from flatcart._engine.jit.internals.libraries import DOOR, LinkOnlyLibrary
+
 BYTE, INT32, INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 POINTER = cgutils.voidptr_t
+_DOORS: dict[str, LinkOnlyLibrary] = {}
 
 
 def export_symbol(name: str, value: object) -> None:
@@ -88,20 +91,27 @@ class Emitter:
         return module.globals.get(name) or ir.GlobalVariable(module, BYTE, name)
 
     def call(self, name: str, result: Any, *operands: Any) -> Any:
-        """Call a function of LLVM's or Python's own, or one that `define` has written."""
+        """Call a function of LLVM's or Python's own."""
         kind = ir.FunctionType(result, [operand.type for operand in operands])
         function = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self.builder.call(function, operands)
 
-    def define(self, name: str, parameters: Sequence[Any], write: Callable[..., None]) -> None:
-        """Add a function that returns nothing, unless the module has it already."""
-        module = self.builder.module
-        if name not in module.globals:
-            function = ir.Function(module, ir.FunctionType(ir.VoidType(), parameters), name)
-            function.linkage = "internal"
+    def call_door(self, name: str, write: Callable[..., None], *operands: Any) -> None:
+        """Call a function that returns nothing. `write` fills it, once a process for each name."""
+        name = f"{DOOR}.{name}"
+        if name not in _DOORS:
+            library = LinkOnlyLibrary(self._context.codegen(), name)
+            module = library.create_ir_module(name)
+            kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+            function = ir.Function(module, kind, name)
             function.attributes.add("noinline")
             builder = ir.IRBuilder(function.append_basic_block())
-            write(Emitter(self._context, builder), *function.args)
+            with self._context.push_code_library(library):
+                write(Emitter(self._context, builder), *function.args)
+            library.add_ir_module(module)
+            _DOORS[name] = library
+        _DOORS[name].link_into_caller(self._context)
+        self.call(name, ir.VoidType(), *operands)
 
     def raise_if(self, condition: Any, error: type[Exception], message: str) -> None:
         with self.builder.if_then(condition, likely=False):

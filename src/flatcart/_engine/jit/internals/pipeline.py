@@ -2,81 +2,23 @@
 
 import copy
 import functools
-import re
 from typing import Any
 
-import numba
-from llvmlite import binding, ir
 from numba import types
 from numba.core import compiler
-from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import register_pass
+from numba.core.ir_utils import build_definitions
 from numba.core.registry import cpu_target
+from numba.core.ssa import reconstruct_ssa
+from numba.core.typed_passes import PreLowerStripPhis
+from numba.core.untyped_passes import ReconstructSSA
 from numba.extending import models, register_model
 
-_OFFSET = re.compile(r"B(\d+)(.*)")  # Numba names a block by its place in the bytecode
-_CALLED_FROM_PYTHON = "_ZN7cpython"  # begins the name of the function that holds a kernel's door
+from flatcart._engine.jit.internals.libraries import Library
+from flatcart._engine.jit.internals.ranges import PLAIN_RANGE
+
 # Thrift saves a tenth of the time to compile. It costs fits nothing, but predictions 3-7%.
 _NEVER_THRIFTY = "flatcart._engine.predict"
-
-
-def _forbid_unrolling(module: Any) -> None:
-    """Of loops whose length is not a constant. LLVM would write each out up to eight times."""
-    hint = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-    loop = module.add_metadata([hint])
-    loop.operands = loop, hint  # LLVM asks that a loop's hints begin with themselves
-    for function in module.functions:
-        for block in function.blocks:
-            if isinstance(jump := block.terminator, ir.Branch):
-                source, target = (_OFFSET.match(end.name) for end in (block, *jump.operands))
-                if source and target and not target[2] and int(target[1]) <= int(source[1]):
-                    jump.set_metadata("llvm.loop", loop)
-
-
-def _leave_door_unoptimised(module: Any) -> None:
-    for function in module.functions:
-        if function.name.startswith(_CALLED_FROM_PYTHON):
-            function.attributes.add("noinline")
-            function.attributes.add("optnone")
-
-
-class _Library(JITCodeLibrary):
-    """Code that goes through LLVM's optimiser once, where Numba's takes three turns.
-
-    The other two prepare for removing reference counts, which the dialect does not have.
-    """
-
-    is_thrifty = False  # if so, loops are not unrolled and the call from Python is not optimised
-
-    if numba.version_info.short >= (0, 62):  # before it, LLVM's pipeline needs the first turn
-
-        def add_ir_module(self, ir_module: Any) -> None:
-            if self.is_thrifty:
-                _forbid_unrolling(ir_module)
-                _leave_door_unoptimised(ir_module)
-            super().add_ir_module(ir_module)
-
-        def _optimize_functions(self, ll_module: Any) -> None:
-            ll_module.data_layout = self._codegen._data_layout
-
-        def _optimize_final_module(self) -> None:
-            passes, builder = self._codegen._module_pass_manager()
-            passes.run(self._final_module, builder)
-
-
-class LinkOnlyLibrary(_Library):
-    """Code that is optimised and assembled only as part of the kernels that call it.
-
-    Numba would do both again at every level of calls, which doubles the time to compile.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage == binding.Linkage.external:
-                function.linkage = "linkonce_odr"  # Numba would copy the module to say so
-        self._finalized = True
 
 
 class _RememberingFunction(types.Function):
@@ -105,7 +47,11 @@ def _remembering(kind: Any) -> Any:
 def _remembering_context(shared: Any) -> Any:
     """A copy, so that the user's own functions are typed as they would be without flatcart."""
     own = copy.copy(shared)
-    own.resolve_value_type = lambda value: _remembering(shared.resolve_value_type(value))
+
+    def resolve_value_type(value: Any) -> Any:
+        return PLAIN_RANGE if value is range else _remembering(shared.resolve_value_type(value))
+
+    own.resolve_value_type = resolve_value_type
     return own
 
 
@@ -115,12 +61,45 @@ def _size_in_bytes(llvm_type: Any) -> int:
     return cpu_target.target_context.get_abi_sizeof(llvm_type)
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _EnterSSA(ReconstructSSA):
+    """Numba's pass also finds each variable's lifetime, which matters only to reference counts."""
+
+    _name = "flatcart_enter_ssa"
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir = reconstruct_ssa(state.func_ir)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LeaveSSA(PreLowerStripPhis):
+    """Likewise."""
+
+    _name = "flatcart_leave_ssa"
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir = self._strip_phi_nodes(state.func_ir)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+_LIGHTER_PASSES = {ReconstructSSA: _EnterSSA, PreLowerStripPhis: _LeaveSSA}
+
+
 class DialectCompiler(compiler.CompilerBase):
     """Numba's compiler, without the work that only its own arrays and objects need."""
 
     _NEEDLESS_PASSES = (
+        "ir_processing",  # the rewrites end with the same
         "with_lifting",
         "inline_closure_likes",
+        "make_function_op_code_to_jit_function",
+        "inline_inlinables",
+        "find_literally",
+        "literal_unroll",
+        "LiteralPropagation",  # for `isinstance` and `hasattr`
         "inline_overloads",
         "annotate_types",
         "nopython_rewrites",  # fuses array expressions
@@ -135,12 +114,14 @@ class DialectCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> Any:
         state: Any = self.state
         if state.library is None:
-            state.library = _Library(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.library = Library(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
         state.library.is_thrifty = not state.func_id.modname.startswith(_NEVER_THRIFTY)
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
         pipeline.passes = [
-            step for step in pipeline.passes if step[0].name() not in self._NEEDLESS_PASSES
+            (_LIGHTER_PASSES.get(step, step), description)
+            for step, description in pipeline.passes
+            if step.name() not in self._NEEDLESS_PASSES
         ]
         pipeline.finalize()
         return [pipeline]
