@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 from random_trees import obvious_leaves, obvious_paths, probing_rows, random_tree
 
+from flatcart import DecisionTreeRegressor
 from flatcart._engine.predict import packing
 from flatcart._inputs.matrices import sparse_rows
 
@@ -132,6 +133,15 @@ def test_decision_path_lists_the_visited_nodes(shape):
     assert path.tolil().rows.tolist() == obvious_paths(tree, X)
     assert (path.data == 1).all()
     assert tree.decision_path(X[:0]).shape == (0, tree.node_count)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_a_cell_repeated_in_the_last_of_many_rows_is_added_up(n_threads):
+    tree, n_rows = DecisionTreeRegressor().fit([[1], [2]], [0, 1]).tree_, 40_000
+    starts = np.append(np.arange(n_rows), n_rows + 1)
+    X = scipy.sparse.csr_array((np.ones(n_rows + 1), np.zeros(n_rows + 1, int), starts))
+    np.testing.assert_array_equal(tree.apply(X, n_threads), [1] * (n_rows - 1) + [2])
+    assert X.nnz == n_rows + 1
 
 
 def test_sparse_rows_go_where_dense_ones_do():

@@ -65,6 +65,7 @@ from flatcart._engine.predict.forest.links import used_features
 from flatcart._engine.predict.forest.predictor import ForestPredictor
 from flatcart._engine.predict.paths import paths_to
 from flatcart._engine.predict.predictor import Predictor, declare_variants
+from flatcart._engine.predict.sparse import RepeatedCellError
 from flatcart._engine.problem import (
     LEAF,
     UNDEFINED,
@@ -127,6 +128,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "Explainer",
     "ForestPredictor",
     "Predictor",
+    "RepeatedCellError",
     "as_printed",
     "broken_rule",
     "float32_thresholds",

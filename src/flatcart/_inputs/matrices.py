@@ -97,7 +97,8 @@ def _in_place(csr: Any, shape: tuple[int, int]) -> SparseRows:
         indices=np.ascontiguousarray(csr.indices[: csr.nnz], np.int32),
         indptr=np.ascontiguousarray(csr.indptr, np.int64),
         shape=shape,
-        is_tidy=bool(csr.has_canonical_format),
+        # Only if SciPy knows already: to find out takes as long as to walk a tree.
+        is_tidy=bool(getattr(csr, "_has_canonical_format", False)),
     )
 
 
@@ -106,10 +107,12 @@ def tidied(X: SparseRows) -> SparseRows:
     if X.is_tidy:
         return X
     csr = sys.modules["scipy.sparse"].csr_matrix((X.data, X.indices, X.indptr), X.shape)
+    if csr.has_canonical_format:
+        return X._replace(is_tidy=True)
     # Two transposes sort the rows sooner than SciPy's sort, but visit every column.
     csr = csr.tocsc().tocsr() if csr.nnz > X.shape[1] else csr.copy()
     csr.sum_duplicates()
-    return _in_place(csr, X.shape)
+    return _in_place(csr, X.shape)._replace(is_tidy=True)
 
 
 def for_any_kernel(X: Matrix, widen: bool) -> Matrix:

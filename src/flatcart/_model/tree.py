@@ -12,16 +12,17 @@ from flatcart._engine import (
     Explainer,
     JoinedTrees,
     Predictor,
+    RepeatedCellError,
     SparseRows,
     TreeArrays,
     compact,
     float32_thresholds,
 )
-from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows
+from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows, tidied
 from flatcart._model import topology
 from flatcart._model.checks import check_impurity_range, checked_copy, checked_splits
 from flatcart._model.fields import Field, Thresholds
-from flatcart._model.walking import path_matrix, walkable
+from flatcart._model.walking import path_matrix
 
 Rows = np.ndarray | SparseRows
 Nodes = tuple[int, ...]
@@ -253,13 +254,15 @@ class Tree:
         return self._derived["explainer"]
 
     def _lookup(self, X: Any, table: np.ndarray | None, n_threads: int | None) -> np.ndarray:
-        if type(X) is not np.ndarray:
-            if not isinstance(X, SparseRows):
-                X = sparse_rows(X) if is_sparse(X) else as_array(X, "X")
-            X = walkable(X)
+        if type(X) is not np.ndarray and not isinstance(X, SparseRows):
+            X = sparse_rows(X) if is_sparse(X) else as_array(X, "X")
         if self._predictor is None:
             self._predictor = Predictor(self._arrays, self._n_features)
-        return self._predictor.lookup(X, table, n_threads)
+        try:
+            return self._predictor.lookup(X, table, n_threads)
+        except RepeatedCellError:
+            assert isinstance(X, SparseRows)
+            return self._predictor.lookup(tidied(X), table, n_threads)
 
     def apply(self, X: Rows, n_threads: int | None = None) -> np.ndarray:
         """The leaf that each row reaches.

@@ -10,7 +10,7 @@ from flatcart._optional import needs_extra
 
 
 def walkable(X: Matrix) -> Matrix:
-    """A walk takes a sparse row's cells in any order, but cannot add up those that are repeated."""
+    """A forest takes a sparse row's cells in any order, but does not notice repeated ones."""
     return tidied(X) if isinstance(X, SparseRows) and Predictor.repeats_cells(X) else X
 
 

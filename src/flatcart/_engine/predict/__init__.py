@@ -1,7 +1,8 @@
 """Sends rows down a fitted tree.
 
 predictor    chooses a walk, and the threads
-plain        the textbook walk, for small batches and sparse rows
+plain        the textbook walk, for small batches
+sparse       the same for sparse rows
 blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speeds up its top
 picks        the vector instructions of the tiles
 threads      the `prange` loop, and when it is safe

@@ -1,6 +1,6 @@
 """The textbook walk: one row at a time, over the tree's own arrays.
 
-It needs no preparation and compiles quickly, so it serves small batches and sparse rows.
+It needs no preparation and compiles quickly, so it serves small batches.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def is_listed(x: float, levels: Indices) -> bool:
 
 
 @inlined
-def _child(tree: Routes, node: int, x: float) -> int:
+def child(tree: Routes, node: int, x: float) -> int:
     if x <= tree.threshold[node]:
         goes_left = True
     elif x > tree.threshold[node]:
@@ -64,35 +64,5 @@ def walk_dense(X: Strided, tree: Routes, leaves: Ints) -> None:
     for row in range(X.n_rows):
         node = 0
         while tree.feature[node] >= 0:
-            node = _child(tree, node, dense_cell(X, row, tree.feature[node]))
+            node = child(tree, node, dense_cell(X, row, tree.feature[node]))
         leaves[row] = node
-
-
-@kernel
-def walk_sparse(
-    starts: Ints, indices: Indices, stored: Strided, ends: Ints, tree: Routes, leaves: Ints
-) -> None:
-    """`stored` has the values as one row. Only those that a split asks for are read.
-
-    `ends` begins as zeros, and notes for each feature where the last of its cells so far ends.
-    """
-    for row in range(len(leaves)):
-        start, node = starts[row], 0
-        for cell in range(start, starts[row + 1]):
-            ends[indices[cell]] = cell + 1
-        while tree.feature[node] >= 0:
-            end = ends[tree.feature[node]]
-            node = _child(tree, node, dense_cell(stored, 0, end - 1) if end > start else 0.0)
-        leaves[row] = node
-
-
-@kernel
-def count_repeats(starts: Ints, indices: Indices, ends: Ints) -> int:
-    """The cells whose row has had their feature already. `ends` is as in `walk_sparse`."""
-    n_repeats = 0
-    for row in range(len(starts) - 1):
-        start = starts[row]
-        for cell in range(start, starts[row + 1]):
-            n_repeats += ends[indices[cell]] > start
-            ends[indices[cell]] = cell + 1
-    return n_repeats

@@ -6,7 +6,7 @@ import numpy as np
 
 from flatcart._engine.jit.internals import allowed_threads
 from flatcart._engine.jit.vectors import has_avx512
-from flatcart._engine.predict import blocked, packing, plain, threads, tiles
+from flatcart._engine.predict import blocked, packing, plain, sparse, threads, tiles
 from flatcart._engine.predict.forest.tiles import declare_hop
 from flatcart._engine.predict.layout import BLOCK, MAX_SIZE, PackedTree, Walk, call_walk
 from flatcart._engine.problem import SparseRows, TreeArrays
@@ -57,14 +57,15 @@ class Predictor:
 
     @staticmethod
     def repeats_cells(X: SparseRows) -> bool:
-        return not X.is_tidy and plain.count_repeats(X.indptr, X.indices, _no_ends(X)) > 0
+        return not X.is_tidy and sparse.has_repeats(X.indptr, X.indices, _no_ends(X))
 
     def _sparse_leaves(self, X: SparseRows, n_threads: int | None) -> np.ndarray:
         leaves = np.empty(X.shape[0], np.int64)
 
         def walk_rows(start: int, stop: int) -> None:
-            rows = X.indptr[start:], X.indices, X.data[None]
-            plain.walk_sparse(*rows, _no_ends(X), self._routes, leaves[start:stop])
+            rows = X.indptr[start:], X.indices, X.data[None], X.is_tidy
+            if not sparse.walk_sparse(*rows, _no_ends(X), self._routes, leaves[start:stop]):
+                raise sparse.RepeatedCellError
 
         work = len(X.data) + _SPARSE_ROW_STEPS * len(leaves)
         _share_rows(walk_rows, len(leaves), _MOST_SPARSE_ROWS, work, n_threads)
