@@ -1,10 +1,12 @@
 """A stable argsort for floats, several times quicker than comparing them.
 
-Values get integer keys that are linear in them, and the keys are radix-sorted in two digits. Long
-runs of one key are sorted again at a finer scale. Insertion sort finishes the short ones.
+Values get integer keys, which are radix-sorted in two digits. Long runs of one key are sorted again
+at a finer scale. Insertion sort finishes the short ones.
+
+Keys follow the floats' bits, which give each power of two the same room. So skewed values are
+spread as well as even ones.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import (
     clear,
+    float_bits,
     high_half,
     join_halves,
     larger,
@@ -22,6 +25,8 @@ from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Floats, Indices, Ints
 
 _SHORT_RUN = 16  # runs up to twice as long are left to insertion
+_KEYS_A_VALUE = 32  # so that few share one, yet counting the keys does not dominate
+_MOST_STEPS = 2**63 - 1
 MOST_DIGIT_BITS = 11  # so that the counts of both digits stay in the first-level cache
 
 # While it is being sorted, `order` holds each position together with its key.
@@ -56,38 +61,47 @@ NO_SORTER = make_sorter(0)
 
 @inlined
 def _digit_bits(size: int) -> int:
-    """Enough keys that few values share one, but not so many that counting them dominates."""
-    if size < 512:
-        return 5 if size < 128 else 6
-    return 8 if size < 6000 else MOST_DIGIT_BITS
+    bits = 1
+    while bits < MOST_DIGIT_BITS and 1 << (2 * bits) < _KEYS_A_VALUE * size:
+        bits += 1
+    return bits
+
+
+@inlined
+def _steps(value: float) -> int:
+    """How many floats it lies from zero, with its sign."""
+    steps = float_bits(abs(value))
+    return -steps if value < 0.0 else steps
+
+
+@inlined
+def _close_gap(steps: int, gap: int) -> float:
+    return steps - larger(smaller(steps, gap), -gap)
 
 
 @helper
-def _sort_by_key(sorter: Sorter, order: Ints) -> bool:
-    """Give the positions keys, and sort them by those. False if all values are equal."""
-    values, spare, size = sorter.values, sorter.spare, len(order)
-    low, high = math.inf, -math.inf
+def _sort_by_key(sorter: Sorter, values: Floats, order: Ints) -> bool:
+    """Give the positions of these values keys, and sort them by those. False if all are equal."""
+    spare, size = sorter.spare, len(order)
+    low, high = _MOST_STEPS, -_MOST_STEPS
+    gap = _MOST_STEPS  # the floats between zero and the nearest other value, which get no keys
     for i in range(size):
-        value = values[position_of(order[i])]
-        low, high = smaller(value, low), larger(value, high)
+        steps = _steps(values[i])
+        low, high = smaller(steps, low), larger(steps, high)
+        gap = smaller((abs(steps) - 1) & _MOST_STEPS, gap)
     if low == high:
         return False
 
-    unit = 1.0
-    if high - low > 1e300:  # too large to subtract
-        unit = 0.25
-    elif high - low < 1e-290:  # too small to invert
-        unit = 1e300
     bits = _digit_bits(size)
-    radix = 1 << bits
-    low *= unit
-    scale = (radix * radix - 1) / (high * unit - low)
+    radix, first = 1 << bits, _close_gap(low, gap)
+    scale = (radix * radix - 1) / (_close_gap(high, gap) - first)
+    for i in range(size):
+        key = int((_close_gap(_steps(values[i]), gap) - first) * scale)
+        order[i] = join_halves(key, position_of(order[i]))
     fine, coarse = sorter.counts[:radix], sorter.counts[radix : 2 * radix]
     clear(sorter.counts[: 2 * radix])
     for i in range(size):
-        position = position_of(order[i])
-        key = int((values[position] * unit - low) * scale)
-        order[i] = join_halves(key, position)
+        key = key_of(order[i])
         fine[key & (radix - 1)] += 1
         coarse[key >> bits] += 1
 
@@ -119,7 +133,9 @@ def sort(sorter: Sorter, size: int) -> None:
     while n_stacked:
         n_stacked -= 2
         begin, end = runs[n_stacked], runs[n_stacked + 1]
-        if not _sort_by_key(sorter, order[begin:end]):
+        for i in range(begin, end):
+            ordered[i] = values[position_of(order[i])]
+        if not _sort_by_key(sorter, ordered[begin:end], order[begin:end]):
             continue
         at = begin
         while at + _SHORT_RUN < end:
