@@ -24,6 +24,7 @@ MISSING_LEVEL = 2**30 - 1  # above every code
 MOST_FOR_ALL_SUBSETS = 13  # twelve levels and the missing values
 _MOST_COMPONENT_ORDERINGS = 8  # beyond that, the principal axis is the only ordering
 _POWER_ITERATIONS = 8  # an ordering needs only a rough axis
+_WIDENING = 1.0 + 1e-6  # of a bound, by more than its scores can have lost in rounding
 _NEARLY_ALL = 0.99999  # the mean of a class with more of the weight has no digits to order by
 
 
@@ -101,6 +102,11 @@ def _score(category: Category, bucket: Floats) -> float:
 def _gain(category: Category, left: Floats, right: Floats) -> float:
     rules, node, summary, cut, levels, _ = category
     return call_gain(levels.gain, rules, node, summary, cut.feature, left, right)
+
+
+@inlined
+def _may_win(category: Category, bound: float) -> bool:
+    return bound * category.cut.discount * _WIDENING >= category.node.floor
 
 
 @helper
@@ -222,7 +228,7 @@ def _try_subsets(category: Category) -> None:
             offer(node, cut, gain, position_of_subset(mask, n), missing_left=False)
         else:
             bound = _score(category, left) + _score(category, right) + undecided_scores[turn]
-            if bound * cut.discount * (1.0 + 1e-12) >= node.floor:  # widened for rounding
+            if _may_win(category, bound):
                 turn += 1
                 continue
         while mask & (1 << order[turn]):  # back to the last level that has not been tried left
@@ -247,6 +253,11 @@ def search_subsets(category: Category) -> None:
     """Offer the best split of the levels."""
     rules, node, summary, cut, levels, n = category
     if not apply_discount(category):
+        return
+    most_gain = 0.0  # no split beats a leaf for each level
+    for level in range(n):
+        most_gain += _score(category, levels.buckets[level])
+    if not _may_win(category, most_gain):
         return
     needs_subsets = True
     if rules.n_outputs == 1 and rules.n_classes == (2 if rules.classifies else 1):

@@ -120,7 +120,7 @@ def _make_score_of(score: Score) -> Any:
                     summary[rules.means_at + component],
                     bucket[rules.masses_at + component],
                 )
-                excess = excess_of(summary, bucket, component)
+                excess = precise_excess(rules, summary, bucket, component)
                 result += score(rules, mean, bucket[WEIGHT], excess, total, False)
         return result
 
