@@ -57,6 +57,29 @@ def quad(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @intrinsic
+def quad_of_high_halves(typing: Any, views: Any, index: Any) -> Any:
+    """Of `view[index]`, for each of four views of words."""
+
+    def emit(code: Emitter, four_views: Any, position: Any) -> Any:
+        builder, halves = code.builder, ir.VectorType(INT32, QUAD)(ir.Undefined)
+        for lane in range(QUAD):
+            word = place_in(code, builder.extract_value(four_views, lane), position, 1)
+            half = code.load(code.advance(word, 1, INT32), INT32)
+            halves = builder.insert_element(halves, half, INT32(lane))
+        return builder.sitofp(halves, _doubles(QUAD))
+
+    return _QUAD(views, int64), lowering(emit)
+
+
+@intrinsic
+def multiply_quads(typing: Any, a: Any, b: Any) -> Any:
+    def emit(code: Emitter, *values: Any) -> Any:
+        return code.builder.fmul(*values)
+
+    return _QUAD(_QUAD, _QUAD), lowering(emit)
+
+
+@intrinsic
 def in_lane(typing: Any, vector: Any, lane: Any) -> Any:
     def emit(code: Emitter, *values: Any) -> Any:
         return code.builder.extract_element(*values)

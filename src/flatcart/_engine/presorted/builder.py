@@ -11,22 +11,19 @@ from flatcart._engine.jit.views import Floats
 from flatcart._engine.presorted.listing import call_list_features
 from flatcart._engine.presorted.lists import (
     LAST_HEADER,
-    feature_of,
-    length_of,
     list_at,
     partition_lists,
     partition_rows,
 )
-from flatcart._engine.presorted.search import search_list, send_numbers
+from flatcart._engine.presorted.search import index_lists, search_list, search_lists, send_numbers
 from flatcart._engine.presorted.workspace import (
     Workspace,
-    call_best_gains,
     call_prepare,
     call_search_drawn,
     call_send,
     rows_of,
 )
-from flatcart._engine.rules.choice import true_gain, winner
+from flatcart._engine.rules.choice import note_best_gain, true_gain, winner
 from flatcart._engine.rules.criterion import call_describe
 from flatcart._engine.rules.discount import is_discounted
 from flatcart._engine.rules.growth import hand_down, is_worthwhile, may_split, record_leaf
@@ -59,30 +56,14 @@ def _move(work: Workspace, target: int, source: int) -> None:
 
 
 @inlined
-def _name_features(work: Workspace, node: OpenNode, all_tie: bool) -> int:
-    """Do what `call_best_gains` does, without finding any gain that is not known already."""
-    n_lists, start = 0, node.lists_begin
-    while start < node.lists_end:
-        feature = feature_of(work.lists[start])
-        work.searched[n_lists], work.list_starts[feature] = feature, start
-        is_known = all_tie and not is_discounted(work.rules, feature)
-        work.cuts[feature].best_gain = 0.0 if is_known else math.nan
-        start += length_of(work.lists[start]) + 1
-        n_lists += 1
-    return n_lists
-
-
-@inlined
-def _search_all(work: Workspace, node: OpenNode, summary: Floats, all_tie: bool) -> int:
-    if work.callbacks.best_gains and not all_tie:
-        begin, end = node.lists_begin, node.lists_end
-        n_lists = call_best_gains(work.callbacks.best_gains, work, node, begin, end, work.searched)
-    else:
-        n_lists = _name_features(work, node, all_tie)
-    features = work.searched[:n_lists]
-    for i in range(len(features)):
-        if math.isnan(work.cuts[features[i]].best_gain) and not work.lister.stop[0]:
-            search_list(work, node, summary, work.list_starts[features[i]])
+def _search_all(work: Workspace, node: OpenNode, summary: Floats) -> int:
+    features = work.searched[: index_lists(work, node.lists_begin, node.lists_end, work.searched)]
+    if node.count > 2 or len(work.rules.monotonic):
+        search_lists(work, node, summary, features)
+    else:  # two rows part in one way, and are too few to outweigh a discount
+        for i in range(len(features)):
+            gain = -math.inf if is_discounted(work.rules, features[i]) else 0.0
+            note_best_gain(work.cuts[features[i]], gain)
     return winner(node, work.cuts, features)
 
 
@@ -91,14 +72,12 @@ def _best_feature(work: Workspace, place: int) -> int:
     node, summary, callbacks = work.stack[place], work.summaries[place], work.callbacks
     if callbacks.prepare:
         call_prepare(callbacks.prepare, work, node, summary)
-    all_tie = False
     if node.lists_end == UNLISTED or work.rules.max_features < len(work.features):
         feature = call_search_drawn(callbacks.search_drawn, work, node, summary)
     else:
-        all_tie = node.count == 2 and not len(work.rules.monotonic)  # two rows part in one way
-        feature = _search_all(work, node, summary, all_tie)
-    if feature != NO_FEATURE and (all_tie or callbacks.best_gains):  # its cut is not known yet
-        search_list(work, node, summary, work.list_starts[feature])
+        feature = _search_all(work, node, summary)
+    if feature != NO_FEATURE and work.cuts[feature].gain == -math.inf:  # no cut is kept yet
+        search_list(work, node, summary, feature)
         if work.cuts[feature].best_gain < node.floor:
             return NO_FEATURE
     return feature

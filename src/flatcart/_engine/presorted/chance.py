@@ -11,16 +11,16 @@ from flatcart._engine.presorted.lists import (
     MISSING_RANK,
     count_below,
     feature_of,
-    length_of,
 )
 from flatcart._engine.presorted.search import (
     count_up_to,
     count_zeros,
+    index_lists,
     offer_cuts,
-    search_list,
+    search_lists,
     value_at,
 )
-from flatcart._engine.presorted.workspace import Workspace, call_best_gains, rows_of
+from flatcart._engine.presorted.workspace import Workspace, rows_of
 from flatcart._engine.rules.choice import winner
 from flatcart._engine.rules.draws import DRAW_LIMIT, SIDE, THRESHOLD, draw, draw_feature, undo_draws
 from flatcart._engine.rules.records import NO_FEATURE, NO_FLOOR, UNLISTED, Cut, OpenNode
@@ -55,54 +55,24 @@ def write_lists(work: Workspace, node: OpenNode, features: Indices, start: int) 
 
 
 @inlined
-def _index_between(work: Workspace, begin: int, end: int, out: Indices) -> int:
-    """Note where each list starts, put their features in `out`, and count them."""
-    n_lists, start = 0, begin
-    while start < end:
-        out[n_lists] = feature = feature_of(work.lists[start])
-        work.list_starts[feature] = start
-        start += length_of(work.lists[start]) + 1
-        n_lists += 1
-    return n_lists
-
-
-@inlined
-def index_lists(work: Workspace, node: OpenNode) -> int:
-    return _index_between(work, node.lists_begin, node.lists_end, work.searched)
-
-
-@inlined
 def _has_list(work: Workspace, feature: int, begin: int, end: int) -> bool:
     start = work.list_starts[feature]  # which may be left over from other lists
     return begin <= start < end and feature_of(work.lists[start]) == feature
 
 
-@inlined
-def _search_lists(
-    work: Workspace, node: OpenNode, summary: Floats, begin: int, end: int, out: Indices
-) -> int:
-    """Find the best gain of each list, put their features in `out`, and count them."""
-    shortcut = work.callbacks.best_gains
-    if shortcut:
-        n_lists = call_best_gains(shortcut, work, node, begin, end, out)
-    else:
-        n_lists = _index_between(work, begin, end, out)
-    for i in range(n_lists):
-        if not shortcut or math.isnan(work.cuts[out[i]].best_gain):
-            search_list(work, node, summary, work.list_starts[out[i]])
-    return n_lists
-
-
 @helper
 def _search_own_lists(work: Workspace, node: OpenNode, summary: Floats) -> int:
-    n_varying = index_lists(work, node)
+    begin, end = node.lists_begin, node.lists_end
+    n_varying = index_lists(work, begin, end, work.searched)
     n_drawn = n_searched = 0
     while n_searched < n_varying and draws_more(work, node, n_drawn):
-        feature = draw_feature(node, work.features, n_drawn)
-        n_drawn += 1
-        if _has_list(work, feature, node.lists_begin, node.lists_end):
-            start, out = work.list_starts[feature], work.searched[n_searched:]
-            n_searched += _search_lists(work, node, summary, start, start + 1, out)
+        batch, size = work.searched[n_searched:], 0
+        for _ in range(larger(work.rules.max_features - n_drawn, 1)):
+            batch[size] = feature = draw_feature(node, work.features, n_drawn)
+            size += _has_list(work, feature, begin, end)
+            n_drawn += 1
+        search_lists(work, node, summary, batch[:size])
+        n_searched += size
     undo_draws(work.features, n_drawn)
     return winner(node, work.cuts, work.searched[:n_searched])
 
@@ -124,7 +94,8 @@ def _search_in_batches(work: Workspace, node: OpenNode, summary: Floats) -> int:
         for i in range(size):
             note_constant(work, node, batch[i])  # until its list shows otherwise
         floor, end = node.floor, write_lists(work, node, batch[:size], begin)
-        n_lists = _search_lists(work, node, summary, begin, end, batch)
+        n_lists = index_lists(work, begin, end, batch)
+        search_lists(work, node, summary, batch[:n_lists])
         for i in range(n_lists):
             work.constant_in[batch[i]] = 0
         n_searched += n_lists

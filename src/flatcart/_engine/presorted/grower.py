@@ -184,7 +184,6 @@ class Grower:
             return None
 
         lister = work.lister.for_another_thread(count)
-        lister = lister._replace(is_distinct=lister.is_distinct.copy())
         rows, root = work.rows[node["first_row"] :][:count], work.stack[place : place + 1].copy()
         other_work = _make_workspace(self.source, lister, work.targets, rows, root, work.path_gains)
         other = Grower(self.source, other_work, Subtree())

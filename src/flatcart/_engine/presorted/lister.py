@@ -68,7 +68,6 @@ class Lister(NamedTuple):
     table_rows: Indices  # the row of X for each row here
     n_levels: Ints
     is_constant: Bytes  # by feature: whether it is known to be so in all of X
-    is_distinct: Bytes  # by feature: whether the list that was written last had no ties
     stop: Bytes  # another thread may set this; the result is then thrown away
     sorter: Sorter
     sorted_rows: Indices  # the row of each of the sorter's values
@@ -107,7 +106,6 @@ def make_lister(
         table_rows=table_rows,
         n_levels=n_levels,
         is_constant=np.zeros(len(n_levels), np.uint8),
-        is_distinct=np.zeros(len(n_levels), np.uint8),
         stop=stop,
         sorter=make_sorter(most_rows + WIDEST_SORT),
         sorted_rows=np.empty(most_rows, np.int32),

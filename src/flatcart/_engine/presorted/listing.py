@@ -57,16 +57,14 @@ def _write_list(lister: Lister, feature: int, size: int, count: int, entries: In
         return _INFINITE
     sort(sorter, n_finite)
     ordered, order, is_categorical = sorter.ordered, sorter.order, lister.n_levels[feature] > 0
-    rank, previous, n_distinct = LEAST_RANK, -math.inf, 0
+    rank, previous = LEAST_RANK, -math.inf
     for i in range(n_finite):
         value = ordered[i]
         rank += value != previous
-        n_distinct += value != previous
         if (previous < 0.0) & (value > 0.0):
             rank = 1
         entries[i + 1] = make_entry(int(value) if is_categorical else rank, rows[order[i]])
         previous = value
-    lister.is_distinct[feature] = n_distinct == count
     if size == 0 or (size == count and rank_of(entries[1]) == rank_of(entries[size])):
         return 0
     entries[0] = make_header(feature, size)

@@ -57,10 +57,10 @@ def close_list(lists: Ints, start: int, end: int, header: int, count: int) -> in
     Returns where the next list starts.
     """
     length = end - start - 1
+    if length == count and rank_of(lists[start + 1]) == rank_of(lists[end - 1]):
+        return start
     lists[start] = join_halves(high_half(header), length)
-    ends_differ = rank_of(lists[start + 1]) != rank_of(lists[end - 1])
-    varies = (length > 0) & ((length < count) | ends_differ)
-    return end if varies else start
+    return end if length else start
 
 
 @inlined

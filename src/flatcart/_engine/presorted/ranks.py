@@ -154,10 +154,6 @@ def _make_listing(rank_type: type) -> Any:
             if size == count and rank_of(entries[1]) == rank_of(entries[size]):
                 continue
             entries[0], end = make_header(feature, size), end + size + 1
-            n_distinct = 1
-            for i in range(1, size if size == len(rows) else 0):
-                n_distinct += rank_of(entries[i]) != rank_of(entries[i + 1])
-            lister.is_distinct[feature] = n_distinct == len(rows)
             while rank_of(entries[size]) == ranks.missing[feature]:
                 entries[size] = make_entry(MISSING_RANK, row_of(entries[size]))
                 size -= 1

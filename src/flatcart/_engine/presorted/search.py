@@ -5,18 +5,25 @@ import math
 from flatcart._engine.data import dense_cell
 from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import copy, larger, smaller
-from flatcart._engine.jit.views import Floats, Ints
+from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.lists import (
     LAST_HEADER,
     MISSING_RANK,
     N_HEADERS,
     count_below,
     feature_of,
+    length_of,
     list_at,
     make_entry,
     row_of,
 )
-from flatcart._engine.presorted.workspace import Workspace, call_search, call_sweep, rows_of
+from flatcart._engine.presorted.workspace import (
+    Workspace,
+    call_best_gains,
+    call_search,
+    call_sweep,
+    rows_of,
+)
 from flatcart._engine.rules.choice import has_room, keeps_order, offer, reset
 from flatcart._engine.rules.records import Node, OpenNode
 from flatcart._engine.thresholds import separates
@@ -152,13 +159,11 @@ def offer_cuts(
 
 
 @helper
-def search_list(work: Workspace, node: OpenNode, summary: Floats, start: int) -> int:
-    """Find the best cut of the list at `start`, and return its feature."""
-    entries, callbacks = list_at(work.lists, start), work.callbacks
-    feature = work.sweep[0].feature = feature_of(entries[0])
-    cut = work.cuts[feature]
+def search_list(work: Workspace, node: OpenNode, summary: Floats, feature: int) -> None:
+    """Find the best cut of a feature, whose list is indexed."""
+    entries, callbacks = list_at(work.lists, work.list_starts[feature]), work.callbacks
+    work.sweep[0].feature, cut = feature, work.cuts[feature]
     reset(cut, feature)
-    work.list_starts[feature] = start
     if callbacks.search_levels and work.rules.n_levels[feature]:
         call_search(callbacks.search_levels, work, node, summary, cut, entries)
     elif callbacks.search_at_random:
@@ -167,7 +172,30 @@ def search_list(work: Workspace, node: OpenNode, summary: Floats, start: int) ->
         n_missing = len(entries) - N_HEADERS - count_below(entries, MISSING_RANK)
         for missing_left in range(2 if n_missing else 1):
             offer_cuts(work, node, summary, entries, missing_left * n_missing, ANY_CUT)
-    return feature
+
+
+@inlined
+def index_lists(work: Workspace, begin: int, end: int, out: Indices) -> int:
+    """Note where each list starts, put their features in `out`, and count them."""
+    n_lists, start = 0, begin
+    while start < end:
+        out[n_lists] = feature = feature_of(work.lists[start])
+        work.list_starts[feature] = start
+        start += length_of(work.lists[start]) + 1
+        n_lists += 1
+    return n_lists
+
+
+@inlined
+def search_lists(work: Workspace, node: OpenNode, summary: Floats, features: Indices) -> None:
+    """Find the best gain of each, though maybe not its cut. Their lists are indexed."""
+    shortcut = work.callbacks.best_gains
+    if shortcut:
+        call_best_gains(shortcut, work, node, features)
+    for i in range(len(features)):
+        is_known = shortcut and not math.isnan(work.cuts[features[i]].best_gain)
+        if not (is_known or work.lister.stop[0]):
+            search_list(work, node, summary, features[i])
 
 
 @inlined

@@ -62,12 +62,7 @@ def list_from_table(lister: Lister, rows: Indices, features: Indices, out: Ints)
             size += marks.has_row[row_of(entry)]
         if not size:
             continue
-        n_distinct, previous = 0, rank_of(entries[0])
         for i in range(size):
-            rank = rank_of(picked[i])
-            out[end + 1 + i] = make_entry(rank, marks.own_rows[row_of(picked[i])])
-            n_distinct += rank != previous
-            previous = rank
-        lister.is_distinct[feature] = n_distinct == len(rows)
+            out[end + 1 + i] = make_entry(rank_of(picked[i]), marks.own_rows[row_of(picked[i])])
         end = close_list(out, end, end + 1 + size, entries[0], len(rows))
     return end

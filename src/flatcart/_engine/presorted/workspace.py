@@ -144,11 +144,10 @@ def call_sweep(
 
 
 @interface
-def call_best_gains(work: Workspace, node: OpenNode, begin: int, end: int, out: Indices) -> int:
+def call_best_gains(work: Workspace, node: OpenNode, features: Indices) -> None:
     """A shortcut: find only the best gain of each list, so that just the winner needs a sweep.
 
-    Takes the lists that start from `begin` up to `end`, puts their features in `out`, and counts
-    them. A gain of NaN asks for a full search.
+    A gain of NaN asks for a full search.
     """
     raise NotImplementedError
 

@@ -41,6 +41,12 @@ def reset(cut: Cut, feature: int) -> None:
 
 
 @inlined
+def note_best_gain(cut: Cut, gain: float) -> None:
+    """For a search that does not know which cut has it."""
+    cut.best_gain, cut.gain = gain, -math.inf
+
+
+@inlined
 def offer(node: OpenNode, cut: Cut, gain: float, position: float, missing_left: bool) -> bool:
     """Keep this legal cut if it beats the feature's own, or ties with it at a lower threshold."""
     gain *= cut.discount

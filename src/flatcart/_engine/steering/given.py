@@ -9,7 +9,7 @@ from flatcart._engine.jit.decorators import helper, inlined, kernel
 from flatcart._engine.jit.intrinsics import copy
 from flatcart._engine.jit.views import Indices, Ints
 from flatcart._engine.presorted import builder
-from flatcart._engine.presorted.chance import index_lists, write_lists
+from flatcart._engine.presorted.chance import write_lists
 from flatcart._engine.presorted.lists import (
     MISSING_RANK,
     count_below,
@@ -22,6 +22,7 @@ from flatcart._engine.presorted.lists import (
 from flatcart._engine.presorted.search import (
     count_up_to,
     count_zeros,
+    index_lists,
     search_list,
     send_numbers,
     with_zeros,
@@ -44,7 +45,7 @@ def _open_root(work: Workspace, lists: Ints) -> None:
     builder.stack_roots(work)
     builder.describe(work, 0)
     builder.record(work, 0)
-    index_lists(work, work.stack[0])
+    index_lists(work, work.stack[0].lists_begin, work.stack[0].lists_end, work.searched)
 
 
 @kernel
@@ -56,9 +57,11 @@ def restart(work: Workspace, lists: Ints) -> None:
 @helper
 def _find_list(work: Workspace, node: OpenNode, feature: int) -> int:
     """Where the feature's list starts, or `_CONSTANT`."""
-    start, end = work.list_starts[feature], node.lists_end
+    end = node.lists_end
     if end == UNLISTED:
-        start, end = 0, write_lists(work, node, work.features[feature : feature + 1], 0)
+        work.list_starts[feature] = 0
+        end = write_lists(work, node, work.features[feature : feature + 1], 0)
+    start = work.list_starts[feature]
     return start if start < end and feature_of(work.lists[start]) == feature else _CONSTANT
 
 
@@ -76,7 +79,7 @@ def find_best_splits(work: Workspace, lists: Ints, features: Indices, out: Nodes
         start = _CONSTANT if is_pure or work.lister.stop[0] else _find_list(work, node, feature)
         if start == _CONSTANT:
             continue
-        search_list(work, node, summary, start)
+        search_list(work, node, summary, feature)
         if node.floor == NO_FLOOR:
             continue
         split.gain, entries = true_gain(work.cuts[feature]), list_at(work.lists, start)

@@ -6,20 +6,41 @@ Most nodes of a deep tree have a few rows and many tied cuts, where those cannot
 import math
 from typing import Any
 
+import numpy as np
+
 from flatcart._engine.jit.decorators import callback, inlined
-from flatcart._engine.jit.intrinsics import float_bits, from_bits, larger, shift_right, smaller
+from flatcart._engine.jit.intrinsics import (
+    float_bits,
+    from_bits,
+    larger,
+    on_stack,
+    shift_right,
+    smaller,
+)
+from flatcart._engine.jit.vectors import (
+    QUAD,
+    Quad,
+    add_quads,
+    in_lane,
+    lanes_at_most,
+    larger_quad,
+    multiply_quads,
+    plus_where,
+    quad,
+    quad_of_high_halves,
+    quad_of_one,
+)
 from flatcart._engine.jit.views import Indices, Ints
 from flatcart._engine.presorted.lists import (
     MISSING_RANK,
     N_HEADERS,
     count_below,
-    feature_of,
     list_at,
     rank_of,
     row_of,
 )
 from flatcart._engine.presorted.workspace import Workspace
-from flatcart._engine.rules.choice import TIE
+from flatcart._engine.rules.choice import TIE, note_best_gain
 from flatcart._engine.rules.records import OpenNode
 
 
@@ -50,41 +71,60 @@ def make_best_gains(weighted: bool) -> Any:
         return from_bits(best) if best >= 0 else -math.inf
 
     @inlined
-    def best_gain_without_ties(work: Workspace, entries: Ints) -> float:
-        best, excess, weight = 0.0, 0.0, 0
-        for at in range(1, len(entries) - N_HEADERS):
-            excess += work.scratch.by_row[row_of(entries[at])]
-            weight += repeats_of(work, entries[at])
-            best = larger(excess * excess * work.scratch.by_count[weight - 1], best)
+    def best_in_lanes(work: Workspace, features: Indices, least: int, n: int) -> Quad:
+        """The same for up to four lists that have no zeros, each in a lane of its own."""
+        lists, starts, last = work.lists, work.list_starts, len(features) - 1
+        a, b = lists[starts[features[0]] :], lists[starts[features[smaller(1, last)]] :]
+        c, d = lists[starts[features[smaller(2, last)]] :], lists[starts[features[last]] :]
+        by_row, balance = work.scratch.by_row, work.scratch.by_count
+        best, excess = quad_of_one(-math.inf), quad_of_one(0.0)
+        at_a = at_b = at_c = at_d = -1  # each lane's place in `balance`
+        ranks = quad_of_high_halves((a, b, c, d), 1)
+        for i in range(1, n + 1):
+            row_a, row_b, row_c, row_d = row_of(a[i]), row_of(b[i]), row_of(c[i]), row_of(d[i])
+            added = quad(by_row[row_a], by_row[row_b], by_row[row_c], by_row[row_d])
+            excess = add_quads(excess, added)
+            at_a, at_b = at_a + repeats_of(work, a[i]), at_b + repeats_of(work, b[i])
+            at_c, at_d = at_c + repeats_of(work, c[i]), at_d + repeats_of(work, d[i])
+            balances = quad(balance[at_a], balance[at_b], balance[at_c], balance[at_d])
+            gains = multiply_quads(multiply_quads(excess, excess), balances)
+            next_ranks = quad_of_high_halves((a, b, c, d), i + 1)
+            if i >= least:
+                tied = lanes_at_most(next_ranks, ranks)
+                best = larger_quad(plus_where(gains, tied, -math.inf), best)
+            ranks = next_ranks
         return best
 
     @callback
-    def best_gains(work: Workspace, node: OpenNode, begin: int, end: int, out: Indices) -> int:
-        rules, count = work.rules, node.count
+    def best_gains(work: Workspace, node: OpenNode, features: Indices) -> None:
+        rules, count, cuts = work.rules, node.count, work.cuts
         least = larger(rules.min_leaf_rows, math.ceil(rules.min_leaf_weight))
-        n_lists, start, best_of_all = 0, begin, -math.inf
-        while start < end:
-            entries = list_at(work.lists, start)
-            feature, length = feature_of(entries[0]), len(entries) - N_HEADERS
+        waiting, n_waiting, best_of_all = on_stack(QUAD, np.int32), 0, -math.inf
+        for i in range(len(features)):
+            feature = features[i]
+            entries = list_at(work.lists, work.list_starts[feature])
+            length = len(entries) - N_HEADERS
             if rules.n_levels[feature] or rank_of(entries[length]) == MISSING_RANK:
-                best = math.nan
-            elif work.lister.is_distinct[feature] & (least == 1):
-                best = best_gain_without_ties(work, entries)
+                cuts[feature].best_gain = math.nan
             elif length == count:
-                best = best_gain(work, entries, 1, 1, least, count - least)
+                waiting[n_waiting] = feature
+                n_waiting += 1
             else:  # from both ends to the zeros
                 n_negative = count_below(entries, 0)
-                n_up = smaller(n_negative, count - least)
                 n_down = smaller(length - n_negative, count - least)
-                best = larger(
-                    best_gain(work, entries, 1, 1, least, n_up),
-                    best_gain(work, entries, length, -1, least, n_down),
-                )
-            out[n_lists], work.list_starts[feature] = feature, start
-            work.cuts[feature].best_gain, best_of_all = best, larger(best, best_of_all)
-            n_lists += 1
-            start += length + 1
+                best = best_gain(work, entries, length, -1, least, n_down)
+                if n_negative:
+                    n_up = smaller(n_negative, count - least)
+                    best = larger(best_gain(work, entries, 1, 1, least, n_up), best)
+                note_best_gain(cuts[feature], best)
+                best_of_all = larger(best, best_of_all)
+            if n_waiting == QUAD or (n_waiting and i == len(features) - 1):
+                bests = best_in_lanes(work, waiting[:n_waiting], least, count - least)
+                for lane in range(n_waiting):
+                    best = in_lane(bests, lane)
+                    note_best_gain(cuts[waiting[lane]], best)
+                    best_of_all = larger(best, best_of_all)
+                n_waiting = 0
         node.floor = larger(node.floor, best_of_all - TIE * node.loss)
-        return n_lists
 
     return best_gains
