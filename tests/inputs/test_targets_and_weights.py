@@ -14,6 +14,7 @@ from sklearn.utils import compute_sample_weight
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
 from flatcart._inputs.factorize import factorize
 from flatcart._inputs.targets import encode_labels, open_outputs
+from flatcart.estimators.scores import r_squared
 
 X = np.arange(4.0)[:, None]
 Colour = enum.Enum("Colour", "RED BLUE")
@@ -217,3 +218,18 @@ def test_score_warns_of_labels_that_respell_the_classes():
 def test_letters_of_both_cases_are_classes_without_a_warning():
     with warnings.catch_warnings(action="error"):
         DecisionTreeClassifier().fit(np.arange(52)[:, None], list(string.ascii_letters))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 40])
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_r_squared_at_any_scale_and_width(n_outputs, scale, is_weighted):
+    r2_score = pytest.importorskip("sklearn.metrics").r2_score
+    rng = np.random.default_rng(n_outputs)
+    truth = 1000 + rng.normal(size=(2000, n_outputs))
+    predicted = truth + rng.normal(size=truth.shape)
+    weight = rng.integers(3, size=2000) / 2 if is_weighted else None
+    for _ in range(2):
+        expected = r2_score(truth, predicted, sample_weight=weight)
+        assert r_squared(truth * scale, predicted * scale, weight) == pytest.approx(expected)
+        truth[:, :2], predicted[:, 0] = 4, 4  # constant outputs, one of them predicted right

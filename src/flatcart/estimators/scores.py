@@ -1,12 +1,15 @@
 """The measures behind `score`."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from flatcart._inputs.weights import check_some_weight
 
-_CACHED_VALUES = 2**16
+_MANY_OUTPUTS = 16
+_CACHED_VALUES = 2**15
+_SAFE_SUM = 1e100  # beyond it, or below its inverse, some squares may be out of range
 
 
 def accuracy(truth: np.ndarray, predicted: list[np.ndarray], weight: np.ndarray | None) -> float:
@@ -24,32 +27,41 @@ def r_squared(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray | Non
         raise ValueError(f"y has {truth.shape[1]} outputs, but the model has {predicted.shape[1]}.")
     if len(truth) < 2:
         return math.nan
-    scores, step = [], _CACHED_VALUES // len(truth) + 1
-    for start in range(0, truth.shape[1], step):
-        outputs = slice(start, start + step)
-        scores += _explained(truth.T[outputs], predicted.T[outputs], weight).tolist()
-    return sum(scores) / len(scores)
-
-
-def _explained(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    """For each output, which is a row here."""
-    errors = np.subtract(truth, predicted, order="C")
-    origin = truth[:, 0 if weight is None else int(weight.argmax()), None]
-    deviations = np.subtract(truth, origin, order="C")  # zeros, if constant
-    deviations -= np.average(deviations, 1, weight, keepdims=True)
-    if weight is not None:
-        root = np.sqrt(weight)
-        errors *= root
-        deviations *= root
-    scale = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))  # keeps squares in range
-    is_constant = scale == 0
-    scale[is_constant] = 1
-    errors /= scale[:, None]
-    deviations /= scale[:, None]
     with np.errstate(all="ignore"):
-        scores = 1 - np.square(errors).sum(axis=1) / np.square(deviations).sum(axis=1)
-    scores[is_constant] = ~errors[is_constant].any(axis=1)
-    return scores
+        errors, spread = _sum_squares(truth, predicted, weight)
+        if spread.min() > 1 / _SAFE_SUM and spread.max() < _SAFE_SUM:
+            return float((1 - errors / spread).sum() / len(spread))
+        if weight is not None:
+            truth, predicted, weight = (rows[weight > 0] for rows in (truth, predicted, weight))
+        # A power of two brings the squares into range, and changes no digit.
+        shift = -np.frexp(np.ptp(truth, axis=0))[1]
+        errors, spread = _sum_squares(np.ldexp(truth, shift), np.ldexp(predicted, shift), weight)
+        is_constant, is_right = (truth == truth[0]).all(axis=0), (truth == predicted).all(axis=0)
+        return float(np.where(is_constant, is_right, 1 - errors / spread).mean())
+
+
+def _sum_squares(
+    truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each output, those of the errors and those of the deviations from the mean."""
+    # NumPy is slow along a short axis, and slow to transpose a long one.
+    subtract = partial(np.subtract, order="F" if truth.shape[1] < _MANY_OUTPUTS else "C")
+    origin = truth[0 if weight is None else int(weight.argmax())]  # leaves zeros, if constant
+    step = _CACHED_VALUES // truth.shape[1] + 1
+    blocks = [slice(start, start + step) for start in range(0, len(truth), step)]
+    mean, errors, spread = np.zeros((3, truth.shape[1]))
+    for rows in blocks:
+        offsets = subtract(truth[rows], origin)
+        mean += (offsets if weight is None else offsets * weight[rows, None]).sum(axis=0)
+    mean /= len(truth) if weight is None else weight.sum()
+    for rows in blocks:
+        deviations = subtract(truth[rows], origin)
+        deviations -= mean
+        for total, gaps in (errors, subtract(truth[rows], predicted[rows])), (spread, deviations):
+            if weight is not None:
+                gaps *= np.sqrt(weight[rows, None])
+            total += np.einsum("ij,ij->j", gaps, gaps)
+    return errors, spread
 
 
 def _relative_weights(weight: np.ndarray | None, n_rows: int) -> np.ndarray | None:
