@@ -42,7 +42,9 @@ class Column:
     @cached_property
     def code_of(self) -> dict[Any, int]:
         """The position of each level, under every spelling that training saw."""
-        return {level: code for code, level in enumerate(self.levels)} | dict(self.respellings)
+        code_of = {level: code for code, level in enumerate(self.levels)}
+        code_of.update(self.respellings)
+        return code_of
 
     @cached_property
     def cache(self) -> dict[str, Any]:

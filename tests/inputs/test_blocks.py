@@ -10,9 +10,10 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from flatcart import DecisionTreeRegressor
+from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
 from flatcart._inputs import frame_blocks, frames
 from flatcart._inputs.features import encode_features, read_features
+from flatcart._inputs.matrices import as_array
 from flatcart._model.float32 import as_compared
 from flatcart.schema import Schema
 
@@ -42,7 +43,7 @@ def random_table(rng, n_rows, types, has_gaps):
 def read_both_ways(monkeypatch, read):
     at_once = read()
     with monkeypatch.context() as patch:
-        patch.setattr(frame_blocks, "_FEW_COLUMNS", np.inf)
+        patch.setattr(frame_blocks, "_MOST_ROWS", 0)
         return at_once, read()
 
 
@@ -59,9 +60,9 @@ def test_any_mix_of_numbers(library, n_tables, monkeypatch):
         fits = read_both_ways(monkeypatch, lambda X=frame: read_features(X, "from_dtype"))
         (matrix, schema), (expected, expected_schema) = fits
         assert schema == expected_schema
-        assert_array_equal(matrix, expected, strict=True)
+        assert_array_equal(as_compared(matrix, schema), as_compared(expected, schema))
 
-        used = sorted(rng.permutation(schema.n_features)[: rng.choice([6, 9])].tolist())
+        used = sorted(rng.permutation(schema.n_features)[: rng.choice([3, 6, 9])].tolist())
         for order in (slice(None), slice(None, None, -1)):
             later = MAKERS[library](table.select(table.column_names[order]))
             rows = encode_features(later, schema, needed=used)
@@ -75,10 +76,10 @@ def test_only_what_is_no_plain_number_is_read_by_column(library, monkeypatch):
     rng = np.random.default_rng(0)
     table = random_table(rng, 20, ["f4", "f8", "i8"] * 10, has_gaps=True)
     frame = MAKERS[library](table.append_column("word", pa.array(["a", "b"] * 10)))
-    read, column_cells = [], frames.column_cells
-    monkeypatch.setattr(frames, "column_cells", lambda *a: read.append(a[-1]) or column_cells(*a))
+    read, column_at = [], frames.column_at
+    monkeypatch.setattr(frames, "column_at", lambda *a: read.append(a[-1]) or column_at(*a))
     encode_features(frame, read_features(frame, "from_dtype")[1])
-    assert read == ["word", "word"]
+    assert read == [30, 30]
 
 
 @pytest.mark.parametrize("library", MAKERS)
@@ -160,3 +161,73 @@ def test_a_slice_of_columns_whose_names_look_like_patterns(library):
     )
     matrix, schema = read_features(table.to_pandas(), "from_dtype")
     assert_array_equal(encode_features(frame[11:], schema), matrix[11:])
+
+
+def test_pandas_is_read_alike_without_its_private_method(monkeypatch):
+    frame = random_table(np.random.default_rng(2), 5, TYPES, has_gaps=True).to_pandas()
+    frame["day"] = pd.date_range("2024-01-01", periods=5, tz="Europe/Oslo")
+    frame["word"] = pd.Categorical(list("abcab"))
+    matrix, schema = read_features(frame, "from_dtype")
+
+    class Public(pd.DataFrame):
+        _get_column_array = None
+
+    assert read_features(Public(frame), "from_dtype")[1] == schema
+    assert_array_equal(encode_features(Public(frame), schema), matrix)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_float32_beside_float64_is_routed_as_it_prints(make):
+    rng = np.random.default_rng(3)
+    X = rng.integers(10, size=(500, 3)) / 10
+    model = DecisionTreeRegressor().fit(X, rng.random(500))
+    later = rng.integers(20, size=(1500, 3)) / 20  # half of them lie on thresholds
+    later[:, 2] += 1e-12 * rng.integers(2, size=1500)  # which float32 would lose
+    for narrow in ([0], [1], [0, 1], [0]):
+        frame = make({str(k): later[:, k].astype("f4" if k in narrow else "f8") for k in range(3)})
+        assert_array_equal(model.apply(frame), model.apply(later))
+        assert_array_equal(as_compared(model._encode(frame), model.schema_), later)
+    assert (model.apply(later.astype("f4").astype("f8")) != model.apply(later)).any()
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_fit_tells_booleans_and_text_from_the_numbers_beside_them(container):
+    rows = [[0.5, 1, True, np.nan, 7, "007", 2], [1.5, True, False, True, 8, "008", 3]]
+    matrix, schema = read_features(CONTAINERS[container](rows), [6])
+    kinds = {feature: column.kind for feature, column in schema.encoded.items()}
+    assert kinds == {2: "boolean", 3: "boolean", 5: "category", 6: "category"}
+    assert_array_equal(matrix, [[0.5, 1, 1, np.nan, 7, 0, 0], [1.5, 1, 0, 1, 8, 1, 1]])
+
+
+@pytest.mark.parametrize("cell", [2, True, None, "a", "1.5", np.float32(0.1), 1j, 10**400, [1.0]])
+def test_long_lists_are_read_as_short_ones(cell):
+    def read(values):
+        try:
+            array = as_array(values, "X")
+        except ValueError:
+            return None
+        return array.dtype, array[-2:].tolist()
+
+    assert read([0.5] * 9000 + [cell]) == read([0.5, cell])
+    assert read([[1, 0.5]] * 9000 + [[1, cell]]) == read([[1, 0.5], [1, cell]])
+    assert read([[1, 0.5]] * 300 + [[1], [1, 2, cell]]) is None
+
+
+@pytest.mark.parametrize("cell", ["1_0", "\N{ARABIC-INDIC DIGIT ONE}", "9" * 400])
+def test_text_that_only_python_reads_as_a_number_is_refused(cell):
+    with pytest.raises(ValueError, match="column 1 holds"):
+        encode_features(np.array([["1", "2"], ["3", cell]]), Schema(2))
+
+
+@pytest.mark.parametrize("library", MAKERS)
+@pytest.mark.parametrize("dtype", ["?", "i1", "i8", "f8"])
+def test_a_wide_y_keeps_its_type(library, dtype):
+    rng = np.random.default_rng(4)
+    X, Y = rng.random((40, 2)), rng.integers(2, size=(40, 20)).astype(dtype)
+    frame = MAKERS[library](pa.table({f"y{k}": column for k, column in enumerate(Y.T)}))
+    model = DecisionTreeClassifier().fit(X, frame)
+    assert_array_equal(model.predict(X), Y)
+    assert library == "nullable" or model.predict(X).dtype == dtype
+    Y[:10, 3] = Y[:10, 3] == 0
+    assert model.score(X, Y) == 0.75
+    assert model.score(X, np.where(np.arange(40)[:, None] < 20, 5, Y)) == 0.5

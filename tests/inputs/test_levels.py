@@ -161,3 +161,17 @@ def test_few_rows_of_polars_are_read_as_many_are(dtype):
     assert_array_equal(matrix[:4, 0], [2, NAN, 0, 1])
     for rows in slice(4), slice(1, 2), slice(0):
         assert_array_equal(encode_features(many[rows], schema), matrix[rows])
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "message"),
+    [
+        (["yes", "no"], True, "holds booleans, such as True, where the model needs text"),
+        (["yes", "no"], 1, "holds numbers, such as 1, where the model needs text"),
+        ([True, False], "yes", "holds text, such as 'yes', where the model needs booleans"),
+    ],
+)
+def test_a_mismatch_calls_booleans_by_their_name(trained, given, message):
+    _, schema = read_features({"c": trained}, "from_dtype")
+    with pytest.raises(ValueError, match=message):
+        encode_features({"c": given}, schema)

@@ -16,7 +16,6 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from flatcart import DecisionTreeClassifier, DecisionTreeRegressor
-from flatcart._inputs import frames
 from flatcart._inputs.features import encode_features, read_features
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -238,18 +237,18 @@ def test_columns_are_matched_by_name(make, other):
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-@pytest.mark.parametrize("other", [0.0, "u", False])
-def test_predict_reads_only_the_columns_that_the_tree_uses(make, other, monkeypatch):
+@pytest.mark.parametrize("other", [1.0, "u", True])
+def test_predict_reads_only_the_columns_that_the_tree_uses(make, other):
     x = np.arange(20_000.0)
     cells = {"before": [other] * len(x), "x": x, "after": [other] * len(x)}
     frame = make(cells)
     if make is pd.DataFrame:  # each column apart, as `read_csv` leaves them
         frame = frame[["before"]].assign(x=x, after=other)
     model = DecisionTreeClassifier().fit(frame, x > 99)
-    read, column_cells = [], frames.column_cells
-    monkeypatch.setattr(frames, "column_cells", lambda *a: read.append(a[-1]) or column_cells(*a))
+    if other == "u":  # an unknown level would be read as NaN
+        frame = make({**cells, "before": ["v"] * len(x)})
     assert_array_equal(model.predict(frame), x > 99)
-    assert read == ["x"]
+    assert not encode_features(frame, model.schema_, needed=[1])[:, [0, 2]].any()
 
 
 def test_a_frame_that_is_one_array_is_read_in_place():

@@ -8,5 +8,6 @@ the same are the same, whatever carries them. `features` takes X through these s
     columns, levels  those -> the schema's `Column` in fit, and -> the tree's numbers ever after
 
 Arrays of numbers and sparse matrices skip the steps, and are only checked, by `matrices`. So do
-columns of plain numbers in other containers, where `blocks` and `frame_blocks` read many at once.
+columns of plain numbers in other containers, where `blocks` and `frame_blocks` read many at once,
+and `objects` converts those that are Python's own.
 """

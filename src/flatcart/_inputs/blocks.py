@@ -1,21 +1,21 @@
-"""Many columns of plain numbers, read at once, since to read one has a fixed cost."""
+"""Many columns of plain numbers, read at once, since to read one has a fixed cost.
 
-from array import array
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain
+In fit no boolean is a plain number, since it has a kind of its own, and nor is any text.
+"""
+
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.values import usual_numbers
+from flatcart._inputs.objects import is_number, joined, read_objects
 
-_CACHED_OBJECTS = 2**13  # so many stay in the cache from one pass over them to the next
+MOST_ROWS_ACROSS = 100  # of objects that lie by column; more are read sooner in their own order
 
 
 class Block(NamedTuple):
-    places: np.ndarray  # among the columns that were asked for, which are several
+    places: Sequence[int]  # among the columns that were asked for, in order
     values: np.ndarray  # (rows, places)
 
 
@@ -23,40 +23,37 @@ def no_blocks(positions: Sequence[int]) -> list[Block]:
     return []
 
 
-def object_blocks(objects: np.ndarray, positions: Sequence[int]) -> list[Block]:
-    columns = slice(None) if positions == range(objects.shape[1]) else np.array(positions)
-    shape = len(objects), len(positions)
-    return _read_objects(lambda rows: objects[rows, columns].ravel().tolist(), shape)
+def object_blocks(objects: np.ndarray, fitting: bool, positions: Sequence[int]) -> list[Block]:
+    lies_by_column = objects.dtype == object and objects.flags.f_contiguous
+    if not len(objects) or (lies_by_column and len(objects) > MOST_ROWS_ACROSS):
+        return []
+    places, picked = _candidates(objects[0], positions, fitting)
+    if not places:
+        return []
+    columns = slice(None) if picked == range(objects.shape[1]) else np.array(picked)
+    values = read_objects(
+        lambda rows: objects[rows, columns].ravel().tolist(), len(objects), len(places)
+    )
+    return [] if values is None else [Block(places, values)]
 
 
 def record_blocks(
-    records: list[Mapping[Any, Any]], keys: list[Any], positions: Sequence[int]
+    records: list[Mapping[Any, Any]], keys: list[Any], fitting: bool, positions: Sequence[int]
 ) -> list[Block]:
     """Every record must have all the keys."""
-    pick, shape = itemgetter(*map(keys.__getitem__, positions)), (len(records), len(positions))
-    return _read_objects(lambda rows: list(chain.from_iterable(map(pick, records[rows]))), shape)
+    places, picked = _candidates(records[0], [keys[position] for position in positions], fitting)
+    if len(places) < 2:  # `itemgetter` would give no tuple
+        return []
+    pick = itemgetter(*picked)
+    values = read_objects(lambda rows: joined(map(pick, records[rows])), len(records), len(places))
+    return [] if values is None else [Block(places, values)]
 
 
-def _read_objects(cells_of: Callable[[slice], list[Any]], shape: tuple[int, int]) -> list[Block]:
-    """One block, or none if any cell needs a closer look."""
-    n_rows, n_columns = shape
-    values, step = np.empty(shape), _CACHED_OBJECTS // n_columns + 1
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
-        if (numbers := _as_numbers(cells_of(rows))) is None:
-            return []
-        values[rows] = numbers.reshape(-1, n_columns)
-    return [Block(np.arange(n_columns), values)]
-
-
-def _as_numbers(cells: list[Any]) -> np.ndarray | None:
-    """If all are text for numbers, or all are Python's own floats, integers and booleans."""
-    if type(cells[0]) is str:
-        numbers = usual_numbers(cells)
-        return None if np.isnan(numbers).any() else numbers
-    if type(cells[0]) in (float, int, bool):
-        # Any other cell spoils the sum or changes its type. To ask for their types is far slower.
-        with suppress(TypeError, ValueError, ArithmeticError), np.errstate(all="ignore"):
-            if type(sum(cells, 0.0)) is float:
-                return np.frombuffer(array("d", cells))
-    return None
+def _candidates(
+    first_row: Any, keys: Sequence[Any], fitting: bool
+) -> tuple[Sequence[int], Sequence[Any]]:
+    """The places and keys of the cells that may head a column of numbers. After fit, all must."""
+    if not fitting:
+        return range(len(keys)), keys
+    places = [place for place, key in enumerate(keys) if is_number(first_row[key])]
+    return places, keys if len(places) == len(keys) else [keys[place] for place in places]

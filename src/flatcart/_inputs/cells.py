@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flatcart._inputs.factorize import Factors, factorize
+from flatcart._inputs.factorize import Factors, factorize, renumber, used_codes
 from flatcart._inputs.matrices import engine_numbers
+from flatcart._inputs.objects import is_number, read_objects
 from flatcart._inputs.values import (
     ColumnError,
     is_code,
@@ -23,7 +24,7 @@ from flatcart._inputs.values import (
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64, Decimal, type(None)})
 _KIND_OF_DTYPE = {"b": "boolean", "M": "datetime", "m": "duration"}
-_FEW_LABELS = 16
+_FEW_LABELS, _FEW_OBJECTS = 16, 200
 
 
 class Numbers(NamedTuple):
@@ -51,7 +52,7 @@ class Cells:
     codes: np.ndarray | None = None
     time_zone: str | None = None  # datetime64 values are then in UTC
     objects: Callable[[], Any] | None = None  # the rows as Python's, which `values` may blur
-    categorical: bool = False  # by its dtype, which may list values that no row holds
+    categorical: bool = False  # by its dtype
     order: Callable[[], np.ndarray] | None = None  # all the levels of an ordered dtype
     widen: bool = False  # see `Schema.widens_float32`
 
@@ -73,19 +74,18 @@ class Cells:
             plain_labels(rows)  # names the type that cannot be hashed
             raise ColumnError(f"holds cells that cannot be levels: {error}.") from None
 
-    def tally(self) -> np.ndarray:
-        """The number of rows that hold each label."""
-        codes, labels = self.labels
-        return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(labels) + 1)[1:]
-
     def count_labels(self) -> Counter[Any]:
         """The number of rows that hold each plain value. Counts of partitions add up."""
-        counts: dict[Any, int] = {}
-        labels, tally = plain_labels(self.labels[1]), self.tally().tolist()
-        for label, count in zip(labels, tally, strict=True):
-            if count and label is not None:
-                counts[label] = counts.get(label, 0) + count
-        return Counter(counts)
+        codes, held = self.labels
+        labels = plain_labels(held)
+        tally = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(held) + 1)[1:].tolist()
+        counts = Counter(dict(zip(labels, tally, strict=True)))
+        if len(counts) < len(labels):  # some are one plain value
+            counts.clear()
+            for label, count in zip(labels, tally, strict=True):
+                counts[label] += count
+        del counts[None]
+        return counts
 
     @cached_property
     def reading(self) -> Reading:
@@ -96,15 +96,17 @@ class Cells:
         try:
             if self.codes is None and kind in "biufmM":
                 return _read_typed(self.values, self.time_zone)
-            if self.codes is None and kind == "O" and _are_numbers(self.values):
-                return _read_typed(self.values.astype(np.float64), None)
+            if self.codes is None and kind == "O":
+                numbers = _as_floats(self.values)
+                if numbers is not None:
+                    return _read_typed(numbers, None)
             return self._read_labels()
         except OverflowError:
             raise ColumnError("holds a number that is too large for a float.") from None
 
     def _read_labels(self) -> Reading:
         codes, labels = self.labels
-        used = np.flatnonzero(self.tally()) if self.categorical else np.arange(len(labels))
+        used = np.arange(len(labels))
         examples: dict[tuple[str, str | None], Any] = {}
         table = np.full(len(labels) + 1, np.nan)  # a code of -1 picks the last
         if len(used) > _FEW_LABELS and _begin_with_numbers(labels):
@@ -127,14 +129,53 @@ class Cells:
         return Reading(examples, Numbers(codes, table))
 
 
+class Dictionary(NamedTuple):
+    """What the ids of a categorical dtype stand for."""
+
+    size: int  # all ids are below it
+    labels_of: Callable[[np.ndarray], np.ndarray]  # some ids, which rows hold
+    key: Any  # holds no rows, so that it may be kept
+    has_key: Callable[[Any], bool]  # whether ids mean the same here as under an earlier key
+
+
+class CodedCells(Cells):
+    """A column of a categorical dtype. Labels are read on demand, and only those of some row."""
+
+    categorical = True
+
+    def __init__(
+        self, ids: np.ndarray, dictionary: Dictionary, order: Callable[[], np.ndarray] | None = None
+    ) -> None:
+        self.ids, self.dictionary, self.order = ids, dictionary, order  # a gap has the id -1
+
+    @cached_property
+    def used_ids(self) -> np.ndarray:
+        return used_codes(self.ids, self.dictionary.size)
+
+    @cached_property
+    def values(self) -> np.ndarray:  # type: ignore[override]
+        return self.dictionary.labels_of(self.used_ids)
+
+    @cached_property
+    def codes(self) -> np.ndarray:  # type: ignore[override]
+        return renumber(self.ids, self.used_ids, self.dictionary.size)
+
+
 def _begin_with_numbers(labels: np.ndarray) -> bool:
     return not np.isnan(usual_numbers(labels[:_FEW_LABELS].tolist())).all()
 
 
-def _are_numbers(objects: np.ndarray) -> bool:
-    """Whether NumPy can convert them all at once. The first usually shows that it cannot."""
-    first = type(objects.item(0)) if objects.size else float
-    return first in _NUMBER_TYPES and _NUMBER_TYPES.issuperset(map(type, objects.tolist()))
+def _as_floats(objects: np.ndarray) -> np.ndarray | None:
+    """If they are numbers and gaps that convert at once. The first usually shows that not."""
+    first = objects.item(0) if objects.size else None
+    if type(first) not in _NUMBER_TYPES:
+        return None
+    if len(objects) > _FEW_OBJECTS and is_number(first):
+        numbers = read_objects(lambda rows: objects[rows].tolist(), len(objects), 1)
+        if numbers is not None:
+            return numbers[:, 0]
+    are_numbers = _NUMBER_TYPES.issuperset(map(type, objects.tolist()))
+    return objects.astype(np.float64) if are_numbers else None
 
 
 def _read_typed(values: np.ndarray, time_zone: str | None) -> Reading:

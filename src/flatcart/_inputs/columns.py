@@ -9,7 +9,7 @@ import numpy as np
 from flatcart._inputs.cells import Cells, Numbers
 from flatcart._inputs.levels import category_column, level_codes
 from flatcart._inputs.limits import LIMITS
-from flatcart._inputs.values import ColumnError, as_text, family, is_code, parse, plain
+from flatcart._inputs.values import ColumnError, as_text, family, is_code, kind_names, parse, plain
 from flatcart.schema import NUMBER, Column
 
 # Numbers and dates in forms that only their author can read for sure, such as 1,095 or 01/02/24.
@@ -61,9 +61,8 @@ def decide_column(survey: Survey) -> Column:
         if not survey.declared:
             _refuse_lookalikes(column.levels, survey.counts)
         return column
-    families = sorted({family(*kind) for kind in survey.examples})
-    if len(families) > 1:
-        raise ColumnError(f"mixes {' and '.join(families)}.")
+    if len({family(*kind) for kind in survey.examples}) > 1:
+        raise ColumnError(f"mixes {' and '.join(kind_names(survey.examples))}.")
     kinds = {"number" if kind == "code" else kind for kind, _ in survey.examples}
     zones = {zone for _, zone in survey.examples}
     # Of two kinds in one family, the wider comes first.
@@ -95,10 +94,10 @@ def _refuse_lookalikes(levels: tuple[Any, ...], counts: Counter[Any]) -> None:
 def encode_column(cells: Cells, column: Column) -> Numbers:
     if column.has_levels:
         return level_codes(cells, column)
-    expected = family(column.kind, column.time_zone)
+    expected = column.kind, column.time_zone
     for kind, example in cells.reading.examples.items():
-        if family(*kind) != expected:
-            raise ColumnError.mismatch(family(*kind), plain(example), expected)
+        if family(*kind) != family(*expected):
+            raise ColumnError.mismatch(kind, plain(example), [expected])
     return cells.reading.numbers
 
 

@@ -47,16 +47,27 @@ def factorize(values: np.ndarray) -> Factors:
 def _by_offset(values: np.ndarray, low: int, high: int) -> Factors:
     offsets = values - np.int32(low) if low else values
     span = high - low + 1
-    # A sample usually shows that no value between the extremes is absent.
-    if span <= 2 or np.count_nonzero(np.bincount(_sample(offsets))) == span:
-        return offsets, np.arange(low, high + 1)
-    present = np.zeros(span, bool)
-    for block in _blocks(len(offsets)):
-        present[offsets[block].astype(np.intp)] = True
-    distinct = np.flatnonzero(present) + low
-    if len(distinct) == span:
-        return offsets, distinct
-    return translate(offsets, np.cumsum(present, dtype=np.int32) - np.int32(1)), distinct
+    used = np.arange(span) if span <= 2 else used_codes(offsets, span)
+    return renumber(offsets, used, span), used + low
+
+
+def used_codes(codes: np.ndarray, n_codes: int) -> np.ndarray:
+    """Those below `n_codes` that some row holds, in order. A code of -1 is none."""
+    is_used = np.zeros(n_codes + 1, bool)
+    is_used[_sample(codes).astype(np.intp)] = True
+    if len(codes) >= 2 * _SAMPLE and not is_used[:-1].all():  # a sample usually holds them all
+        for block in _blocks(len(codes)):
+            is_used[codes[block].astype(np.intp)] = True
+    return is_used[:-1].nonzero()[0]
+
+
+def renumber(codes: np.ndarray, used: np.ndarray, n_codes: int) -> np.ndarray:
+    """Each code's place among the `used_codes`."""
+    if len(used) == n_codes:
+        return codes
+    places = np.full(n_codes + 1, -1, np.int32)
+    places[used] = np.arange(len(used))
+    return translate(codes, places)
 
 
 def _by_search(values: np.ndarray) -> Factors:

@@ -1,15 +1,16 @@
 """From the user's X to the engine's matrix, in `fit` and afterwards."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from flatcart._engine import as_printed
 from flatcart._inputs.cells import Cells, Numbers
 from flatcart._inputs.columns import decide_column, encode_column, survey_column
 from flatcart._inputs.factorize import translate
 from flatcart._inputs.limits import check_training_shape
-from flatcart._inputs.matrices import Matrix, as_float64, for_any_kernel
+from flatcart._inputs.matrices import Matrix, for_any_kernel
 from flatcart._inputs.parameters import declared_categories
 from flatcart._inputs.tables import Table, open_table
 from flatcart._inputs.values import ColumnError
@@ -19,7 +20,22 @@ _FEW_ROWS = 1000  # for so few, a narrower matrix saves less than it costs to ch
 _MOST = 0.7  # of the columns; to pick out more costs more than to take all
 _NUMERIC_KINDS = ("number", "boolean")
 
-Part = tuple[int | np.ndarray, Numbers]  # a feature and its column, or several and their block
+Part = tuple[Sequence[int], Numbers]  # a feature and its column, or several and their block
+
+
+class Widened(np.ndarray):
+    """A float64 matrix, of which some columns hold the bits of float32 values.
+
+    To move a tree's thresholds on those columns costs far less than to print all their cells.
+    """
+
+    columns: frozenset[int]
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, columns: Iterable[int]) -> Self:
+        widened = matrix.view(cls)
+        widened.columns = frozenset(columns)
+        return widened
 
 
 def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
@@ -30,7 +46,9 @@ def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
     schema = Schema(n_features, table.names)
     listed = listed_features(categorical_features, schema)
     if not listed and (matrix := table.matrix(range(n_features))) is not None:
-        return for_any_kernel(matrix, widen=False), schema
+        is_boolean = isinstance(matrix, np.ndarray) and matrix.dtype == bool
+        if not is_boolean or table.form == "array":  # a frame's booleans are a kind of their own
+            return for_any_kernel(matrix, widen=False), schema
 
     def read(feature: int) -> Numbers:
         cells = table.cells(feature)
@@ -45,12 +63,17 @@ def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
 
 
 def encode_features(
-    X: Any, schema: Schema, *, owner: str = "the model", needed: Collection[int] | None = None
+    X: Any,
+    schema: Schema,
+    *,
+    owner: str = "the model",
+    needed: Collection[int] | None = None,
+    may_widen: bool = False,
 ) -> Matrix:
     """Encode any rows, or one partition of them, as `schema` says.
 
     Features that are not `needed` must be present, but may be left unread, as zeros. A sparse
-    matrix is not yet `for_any_kernel`.
+    matrix is not yet `for_any_kernel`. With `may_widen`, the result may be `Widened`.
     """
     table = open_table(X, schema, needed)
     positions = _match_columns(table, schema, owner)
@@ -70,9 +93,9 @@ def encode_features(
     elif len(features) > _MOST * len(every):
         numeric = every
     blocks = _read_blocks(table, positions, numeric)
-    if blocks and np.size(blocks[0][0]) == len(every):
+    if blocks and len(blocks[0][0]) == len(every):
         return blocks[0][1].values
-    return _assemble(_read_rest(read, features, blocks, schema), table.shape[0], schema)
+    return _assemble(_read_rest(read, features, blocks, schema), table.shape[0], schema, may_widen)
 
 
 def given_cells(X: Any, schema: Schema, feature: int) -> Cells:
@@ -132,36 +155,50 @@ def _match_columns(table: Table, schema: Schema, owner: str) -> Sequence[int]:
 
 def _read_blocks(table: Table, positions: Sequence[int], features: Sequence[int]) -> list[Part]:
     """Those of the features that the table can give at once."""
-    if len(features) < 2:
+    if not features:
         return []
     if len(features) < len(positions):
-        positions = [positions[feature] for feature in features]
-        feature_at = np.array(features)
-    else:
-        feature_at = np.arange(len(features))
-    return [(feature_at[places], Numbers(values)) for places, values in table.blocks(positions)]
+        in_order = isinstance(positions, range)
+        positions = features if in_order else [positions[feature] for feature in features]
+    blocks = table.blocks(positions)
+    if blocks and len(blocks[0].places) == len(features):
+        return [(features, Numbers(blocks[0].values))]
+    return [([features[at] for at in places], Numbers(values)) for places, values in blocks]
 
 
 def _read_rest(
     read: Callable[[int], Numbers], features: Sequence[int], blocks: list[Part], schema: Schema
 ) -> list[Part]:
     """The blocks, and a column for each of the features that they lack."""
-    done = set().union(*(np.ravel(together).tolist() for together, _ in blocks))
-    rest = [feature for feature in features if feature not in done]
-    return [*blocks, *for_each_column(read, rest, schema).items()]
+    if len(blocks) == 1 and blocks[0][0] is features:
+        return blocks
+    done = set().union(*(together for together, _ in blocks))
+    columns = for_each_column(read, [f for f in features if f not in done], schema)
+    return blocks + [([feature], numbers) for feature, numbers in columns.items()]
 
 
-def _assemble(parts: list[Part], n_rows: int, schema: Schema) -> np.ndarray:
-    narrow = n_rows > _FEW_ROWS and all(fits_float32(numbers) for _, numbers in parts)
+def _assemble(
+    parts: list[Part], n_rows: int, schema: Schema, may_widen: bool = False
+) -> np.ndarray:
+    is_long = n_rows > _FEW_ROWS
+    # A float64 is the likeliest not to fit, which spares a look at the rest.
+    in_turn = sorted((numbers for _, numbers in parts), key=lambda part: part.values.dtype != float)
+    narrow = is_long and all(map(fits_float32, in_turn))
     matrix = np.zeros((n_rows, schema.n_features), np.float32 if narrow else np.float64, "F")
-    for feature, (values, table) in parts:
+    widened: list[int] = []
+    for features, (values, table) in parts:
+        if table is not None and len(table) < n_rows:
+            translate(values, table.astype(matrix.dtype, copy=False), matrix[:, features[0]])
+            continue
         if table is not None:
-            translate(values, table.astype(matrix.dtype, copy=False), matrix[:, feature])
-        elif values.dtype == np.float32 and not narrow:
-            matrix[:, feature] = as_float64(values, schema.widens_float32)
-        else:
-            matrix[:, feature] = values
-    return matrix
+            values = table[values]
+        elif values.dtype == np.float32 and not (narrow or schema.widens_float32):
+            if may_widen and is_long:
+                widened += features
+            else:
+                values = as_printed(values.T).T
+        matrix[:, features[0] if values.ndim == 1 else features] = values
+    return Widened.of(matrix, widened) if widened else matrix
 
 
 def fits_float32(column: Numbers) -> bool:

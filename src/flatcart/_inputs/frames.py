@@ -1,23 +1,22 @@
 """Frames and series of pandas, polars and pyarrow. Imported on use, since narwhals is slow to."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
+from operator import is_
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from flatcart._inputs.cells import Cells
-from flatcart._inputs.columns import real_numbers
-from flatcart._inputs.factorize import factorize_objects, translate
-from flatcart._inputs.matrices import Matrix, engine_numbers, sparse_columns
+from flatcart._inputs.cells import Cells, CodedCells, Dictionary
+from flatcart._inputs.factorize import factorize_objects
 
 _FRAMES = ("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")
 _ARROW_ROWS = "RecordBatch", "RecordBatchReader", "StructArray"
 _FEW_ROWS = 64  # so few are read sooner as Python objects than by a library's encoder
 _FEW_POLARS_ROWS = 500  # the same, where each step of the encoder is a query
-_FEW_CELLS = 50_000  # so few are copied sooner than read by column
 
 
 def is_a(value: Any, library: str, class_name: str) -> bool:
@@ -56,101 +55,117 @@ def column_keys(frame: Any) -> list[Any]:
     return frame.columns if is_a(frame, "polars", "DataFrame") else frame.schema.names
 
 
-def column_cells(frame: Any, position: int, key: Any) -> Cells:
-    return series_cells(frame[key] if isinstance(key, str) else frame.iloc[:, position])
+def column_at(frame: Any, position: int) -> Any:
+    """A series of polars or pyarrow, or the array that a pandas series would hold."""
+    if is_a(frame, "polars", "DataFrame"):
+        return frame.to_series(position)
+    if is_a(frame, "pyarrow", "Table"):
+        return frame.column(position)
+    # This private method is thirty times as quick as any that makes a series.
+    read = getattr(frame, "_get_column_array", None)
+    return read(position) if read else _pandas_array(frame.iloc[:, position])
 
 
-def frame_matrix(frame: Any, positions: Sequence[int], fitting: bool, widen: bool) -> Matrix | None:
-    """These columns of a pandas frame of plain numbers, where they are best taken at once."""
-    if not is_a(frame, "pandas", "DataFrame"):
-        return None
-    in_order = isinstance(positions, range)
-    dtypes = frame.dtypes.values if in_order else frame.dtypes.values[positions]
-    distinct = set(dtypes)
-    if not all(dtype.kind in "biuf" for dtype in distinct):
-        return None
-    if any(map(_is_sparse, distinct)) and 2 * sum(map(_is_sparse, dtypes)) > len(dtypes):
-        columns = [series for _, series in frame.items()]
-        return sparse_columns([_stored_cells(columns[at]) for at in positions], len(frame), widen)
-    if len(distinct) > 1 or not isinstance(dtypes[0], np.dtype):
-        return None
-    if fitting and dtypes[0].kind == "b":  # booleans are a kind of their own
-        return None
-    if not fitting and frame.size > _FEW_CELLS:
-        row = frame.iloc[:1]
-        if not (in_order and np.may_share_memory(row.to_numpy(), row.to_numpy())):
-            return None  # a copy would read the columns that the tree does not use
-    return engine_numbers((frame if in_order else frame.take(positions, axis=1)).to_numpy())
-
-
-def _is_sparse(dtype: Any) -> bool:
-    return is_a(dtype, "pandas", "SparseDtype") and dtype.fill_value == 0
-
-
-def _stored_cells(series: Any) -> tuple[np.ndarray, np.ndarray]:
-    if _is_sparse(series.dtype):
-        return series.array.sp_index.to_int_index().indices, series.array.sp_values
-    return np.arange(len(series)), real_numbers(series_cells(series), "X")
+def _pandas_array(series: Any) -> Any:
+    return series.values if isinstance(series.dtype, np.dtype) else series.array
 
 
 def series_cells(series: Any) -> Cells:
-    if is_a(series, "pandas", "Series"):
-        return _pandas_cells(series)
-    return _polars_cells(series) if is_a(series, "polars", "Series") else _arrow_cells(series)
+    """Of any series, or of what `column_at` gives."""
+    if is_a(series, "polars", "Series"):
+        return _polars_cells(series)
+    if is_a(series, "pyarrow", "ChunkedArray") or is_a(series, "pyarrow", "Array"):
+        return _arrow_cells(series)
+    return _pandas_cells(_pandas_array(series) if is_a(series, "pandas", "Series") else series)
 
 
-def _pandas_cells(series: Any) -> Cells:
+def _pandas_cells(array: Any) -> Cells:
     import pandas as pd
 
-    dtype = series.dtype
+    dtype = array.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return Cells(series.values)
-    array = series.array
+        return Cells(np.asarray(array))
     if isinstance(dtype, pd.CategoricalDtype):
-        return _categorical(array.codes, dtype.categories, np.asarray, dtype.ordered)
+        levels = dtype.categories
+        return _coded(array.codes, levels, np.asarray, partial(is_, levels), dtype.ordered)
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _arrow_cells(array.__arrow_array__())
     if time_zone := getattr(dtype, "tz", None):
-        return Cells(np.asarray(array.tz_convert(None)), None, str(time_zone), series.tolist)
+        return Cells(np.asarray(array.tz_convert(None)), None, str(time_zone), array.tolist)
     values = np.asarray(array)
     if len(values) > _FEW_ROWS and pd.api.types.infer_dtype(values[:_FEW_ROWS]) == "string":
         with suppress(TypeError):  # `Cells` names a cell that cannot be hashed
             codes, labels = factorize_objects(values, pd.factorize)
             return Cells(labels, codes)
-    return Cells(values, objects=series.tolist)
+    return Cells(values, objects=array.tolist)
 
 
 def _polars_cells(series: Any) -> Cells:
     import polars as pl
 
-    def physical(coded: Any) -> np.ndarray:
-        ids = coded.to_physical()
-        return (ids.cast(pl.Int32).fill_null(-1) if ids.null_count() else ids).to_numpy()
-
+    if _is_polars_coded(series):
+        if len(series) <= _FEW_ROWS:
+            return Cells(np.fromiter(series.to_list(), object), categorical=True)
+        return _polars_coded(series)
     dtype = series.dtype
-    is_text = isinstance(dtype, (pl.String, pl.Categorical, pl.Enum))
+    is_text = isinstance(dtype, pl.String)
     if dtype.is_nested() or (is_text and len(series) <= _FEW_POLARS_ROWS):
-        is_categorical = is_text and not isinstance(dtype, pl.String)
-        return Cells(np.fromiter(series.to_list(), object), categorical=is_categorical)
-    if isinstance(dtype, pl.String):
+        return Cells(np.fromiter(series.to_list(), object))
+    if is_text:
         # A sample usually holds every level, which spares a pass to find them.
         labels = series.gather_every(len(series) // 4096 | 1).unique().drop_nulls()
         coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < 512 else None
         if coded is None or coded.null_count() > series.null_count():
             labels = series.unique().drop_nulls()
             coded = series.cast(pl.Enum(labels))
-        return Cells(labels.to_numpy(), physical(coded))
-    if isinstance(dtype, pl.Enum):
-        return _categorical(physical(series), dtype.categories, pl.Series.to_numpy, False)
-    if isinstance(dtype, pl.Categorical):  # its ids are shared with all other columns
-        used = series.unique().drop_nulls()
-        code_of = np.full(int(physical(used).max(initial=0)) + 2, -1, np.int32)
-        code_of[physical(used)] = np.arange(len(used))
-        labels = used.cast(pl.String).to_numpy()
-        return Cells(labels, translate(physical(series), code_of), categorical=True)
+        return Cells(labels.to_numpy(), _polars_ids(coded))
     is_wide = dtype.is_decimal() or (dtype.is_integer() and "128" in str(dtype))
     numbers = series.cast(pl.String).cast(pl.Float64) if is_wide else series  # rounds rightly
     return Cells(numbers.to_numpy(), None, getattr(dtype, "time_zone", None), series.to_list)
+
+
+def _is_polars_coded(series: Any) -> bool:
+    """To ask for the dtype of an `Enum` copies and checks all its levels, so that comes last."""
+    import polars as pl
+
+    if len(series) and type(series[0]) is str:
+        if series.clear().equals(_no_polars_text(), check_dtypes=True):
+            return False
+        if (first := series.slice(0, 1)).equals(first):  # which no series of `Object` does
+            return True
+    return isinstance(series.dtype, (pl.Categorical, pl.Enum))
+
+
+@cache
+def _no_polars_text() -> Any:
+    import polars as pl
+
+    return pl.Series(dtype=pl.String)
+
+
+def _polars_ids(coded: Any) -> np.ndarray:
+    import polars as pl
+
+    ids = coded.to_physical()
+    return (ids.cast(pl.Int32).fill_null(-1) if ids.null_count() else ids).to_numpy()
+
+
+def _polars_coded(series: Any) -> CodedCells:
+    import polars as pl
+
+    def labels_of(wanted: np.ndarray) -> np.ndarray:
+        row_of = np.zeros(size + 1, np.intp)
+        row_of[ids] = np.arange(len(ids))
+        return series[row_of[wanted]].cast(pl.String).to_numpy()
+
+    def has_key(key: Any) -> bool:
+        # Before polars had `Categories`, columns of one dtype could give one id to two labels.
+        is_comparable = isinstance(key, pl.Series) and hasattr(pl, "Categories")
+        return is_comparable and empty.equals(key, check_dtypes=True)
+
+    ids, empty = _polars_ids(series), series.clear()
+    size = int(ids.max()) + 1
+    return CodedCells(ids, Dictionary(size, labels_of, empty, has_key))
 
 
 def _arrow_cells(array: Any) -> Cells:
@@ -178,19 +193,27 @@ def _arrow_cells(array: Any) -> Cells:
         codes = coded.indices.cast("int32").fill_null(-1) if coded.null_count else coded.indices
         if is_text:
             return Cells(labels_of(coded.dictionary), codes.to_numpy())
-        return _categorical(codes.to_numpy(), coded.dictionary, labels_of, held.ordered)
+        levels = coded.dictionary
+
+        def has_key(key: Any) -> bool:
+            return isinstance(key, pa.Array) and levels.equals(key)
+
+        return _coded(codes.to_numpy(), levels, labels_of, has_key, held.ordered)
     numbers = array.cast("string").cast("float64") if pa.types.is_decimal(held) else array
     return Cells(np.asarray(numbers), None, getattr(held, "tz", None), array.to_pylist)
 
 
-def _categorical(
-    codes: np.ndarray, levels: Any, to_array: Callable[[Any], np.ndarray], ordered: bool
-) -> Cells:
-    """A few rows of a dtype with many `levels` cost only the levels that they hold."""
-    held = levels
-    if len(levels) > max(len(codes), _FEW_ROWS):
-        used = np.unique(codes[codes >= 0]).astype(np.int64)
-        held = levels.take(used) if hasattr(levels, "take") else levels[used]
-        codes = np.where(codes >= 0, used.searchsorted(codes), -1)
-    order = (lambda: to_array(levels)) if ordered else None
-    return Cells(to_array(held), codes, categorical=True, order=order)
+def _coded(
+    ids: np.ndarray,
+    levels: Any,
+    to_array: Callable[[Any], np.ndarray],
+    has_key: Callable[[Any], bool],
+    ordered: bool,
+) -> CodedCells:
+    def labels_of(wanted: np.ndarray) -> np.ndarray:
+        if len(levels) > max(2 * len(wanted), _FEW_ROWS):
+            return to_array(levels.take(wanted))
+        return to_array(levels)[wanted]
+
+    dictionary = Dictionary(len(levels), labels_of, levels, has_key)
+    return CodedCells(ids, dictionary, partial(to_array, levels) if ordered else None)

@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from itertools import repeat
+from contextlib import suppress
+from itertools import compress, count, repeat
 from typing import Any
 
 import numpy as np
 
-from flatcart._inputs.cells import Cells, Numbers
+from flatcart._inputs.cells import Cells, CodedCells, Numbers
 from flatcart._inputs.factorize import sort_labels
 from flatcart._inputs.values import ColumnError, as_text, family, measure, parse, plain_labels
 from flatcart.schema import Column
@@ -21,27 +22,37 @@ _WHOLE_ENDS = re.compile(r"-?\d+\.0|[(\[]\S+, \S+[\])]")
 _INITIALS = (set("mf"), set("yn"), set("tf"))  # letters that stand for words
 _SHORT_CODE, _MANY_CODES = 3, 10
 _TEXT = (str, bytes)
-_ROWS_A_SEARCH = 1000  # are tallied in the time that the search for one unknown label takes
+_UNREAD = -1  # in place of a position
 
 
-def _spaced(label: Any) -> str:
-    if type(label) is str and label.isascii() and label.isalnum():  # as most codes are
-        return label
-    return " ".join(unicodedata.normalize("NFKC", as_text(label)).split())
+def _spaced(labels: list[Any]) -> list[str]:
+    """Each as text in one Unicode form, with single spaces within and none around."""
+    with suppress(TypeError):  # from a label that is no text
+        line = " ".join(["", *labels, ""])
+        if line.isprintable() and "  " not in line and unicodedata.is_normalized("NFKC", line):
+            return labels
+    return [" ".join(unicodedata.normalize("NFKC", as_text(label)).split()) for label in labels]
 
 
 def _undotted(text: str) -> str:
     return text.rstrip(".") or text
 
 
-def stem(label: Any) -> str:
+def stems(labels: list[Any]) -> list[str]:
     """What the spellings of one word have in common, but for case."""
-    return _undotted(_spaced(label))
+    return list(map(_undotted, _spaced(labels)))
 
 
-def tidy(label: Any) -> str:
-    """One text for a plain value, whatever its type, spacing or Unicode form."""
-    text = _spaced(label)
+def stem(label: Any) -> str:
+    return stems([label])[0]
+
+
+def tidy(labels: list[Any]) -> list[str]:
+    """One text for each plain value, whatever its type, spacing or Unicode form."""
+    return [_tidy_value(text) if ".0" in text or "-" in text else text for text in _spaced(labels)]
+
+
+def _tidy_value(text: str) -> str:
     if ".0" in text and _WHOLE_ENDS.fullmatch(text):
         return _POINT_ZERO.sub("", text)
     if "-" in text and text[:4].isdigit() and isinstance(moment := parse(text), dt.datetime):
@@ -75,9 +86,11 @@ def category_column(counts: Mapping[Any, int]) -> Column:
     if len(types) > 1 and types.intersection(_TEXT):  # beside text, 0 is "0"
         by_text = group(counts, as_text)
         counts = {text: sum(counts[label] for label in by_text[text]) for text in by_text}
-    tidied = {label: text for label in sort_labels(counts) if (text := tidy(label))}
-    if len(set(map(str.casefold, tidied.values()))) == len(tidied):
-        return Column("category", tuple(tidied))
+    labels = sort_labels(counts)
+    texts = tidy(labels)
+    if len(set(map(str.casefold, texts))) == len(texts):
+        return Column("category", tuple(compress(labels, texts)))
+    tidied = {label: text for label, text in zip(labels, texts, strict=True) if text}
     fold = str if case_counts(set(tidied.values())) else str.casefold
     spellings = group(tidied, lambda label: fold(tidied[label])).values()
     by_level = {max(alike, key=counts.__getitem__): alike for alike in spellings}
@@ -88,26 +101,44 @@ def category_column(counts: Mapping[Any, int]) -> Column:
 
 def level_codes(cells: Cells, column: Column) -> Numbers:
     """Each row's position among the levels. A label is never judged by the others in its batch."""
-    codes, held = cells.labels
-    labels = [*plain_labels(held, cells.widen), None]  # a code of -1 picks the last
+    if isinstance(cells, CodedCells):
+        return Numbers(cells.ids, _positions_by_id(cells, column))
+    codes, labels = cells.labels
+    return Numbers(codes, _positions(labels, column, cells))
+
+
+def _positions_by_id(cells: CodedCells, column: Column) -> np.ndarray:
+    """Batches tend to share a dtype, so the column remembers where the ids of the last one lead."""
+    ids, dictionary = cells.ids, cells.dictionary
+    key, table = column.cache.get("ids", (None, None))
+    if not dictionary.has_key(key):
+        table = np.full(1, np.nan, np.float32)  # for the id of a gap, which picks the last
+    if (n_more := dictionary.size + 1 - len(table)) > 0:
+        table = np.concatenate([table[:-1], np.full(n_more, _UNREAD, np.float32), table[-1:]])
+        column.cache["ids"] = dictionary.key, table
+    elif _UNREAD not in (table if len(table) < len(ids) else table[ids]):
+        return table
+    new = cells.used_ids[table[cells.used_ids] == _UNREAD]
+    if len(new):
+        labels = cells.values if len(new) == len(cells.used_ids) else dictionary.labels_of(new)
+        table[new] = _positions(labels, column, cells)[:-1]
+    return table
+
+
+def _positions(held: np.ndarray, column: Column, cells: Cells) -> np.ndarray:
+    """Of each label among the levels, and then NaN, which a code of -1 picks."""
+    labels = [*plain_labels(held, cells.widen), None]
     table = np.fromiter(map(column.code_of.get, labels, repeat(np.nan)), np.float32, len(labels))
-    is_unknown = np.isnan(table[:-1])
-    if cells.categorical and np.count_nonzero(is_unknown) * _ROWS_A_SEARCH > len(codes):
-        is_unknown &= cells.tally() > 0
-    for position in is_unknown.nonzero()[0].tolist() if column.levels else ():
-        if (label := labels[position]) is None:
-            continue
-        if "index" not in column.cache:
-            column.cache["index"] = _LevelIndex(column)
-        try:
-            code = column.cache["index"].find(label)
-        except ColumnError:
-            if (codes == position).any():  # a dtype may list labels that no row holds
-                raise
-            continue
-        if code is not None and _matches(held[position], column.levels[code], column, cells):
-            table[position] = code
-    return Numbers(codes, table)
+    unknown = [at for at in np.isnan(table).nonzero()[0].tolist() if labels[at] is not None]
+    if not unknown or not column.levels:
+        return table
+    if "index" not in column.cache:
+        column.cache["index"] = _LevelIndex(column)
+    for at, text in zip(unknown, tidy([labels[at] for at in unknown]), strict=True):
+        code = column.cache["index"].find(labels[at], text)
+        if code is not None and _matches(held[at], column.levels[code], column, cells):
+            table[at] = code
+    return table
 
 
 def _matches(label: Any, level: Any, column: Column, cells: Cells) -> bool:
@@ -123,24 +154,30 @@ class _LevelIndex:
 
     def __init__(self, column: Column) -> None:
         levels = self.levels = column.levels
-        texts, values = list(map(tidy, levels)), list(map(parse, levels))
+        texts, values = tidy(list(levels)), list(map(parse, levels))
         kept_apart = len(set(map(str.casefold, texts))) < len(set(texts))
         self.fold = str if kept_apart else str.casefold
-        by_text = {self.fold(text): code for code, text in enumerate(texts)}
-        self.by_text = {_undotted(text): code for text, code in by_text.items()} | by_text
-        self.by_value = group(range(len(levels)), values.__getitem__)
-        self.families = {family(*measure(x)[:2]) for x in (*levels, *values) if x is not None}
+        by_text = dict(zip(map(self.fold, texts), count()))
+        dotted = {_undotted(text): code for text, code in by_text.items() if text[-1:] == "."}
+        self.by_text = dotted | by_text
+        # Text that spells no value is found by its text alone.
+        valued = [code for code, value in enumerate(values) if not isinstance(value, _TEXT)]
+        self.by_value = group(valued, values.__getitem__)
+        self.kinds = {measure(values[code])[:2] for code in valued if values[code] is not None}
+        if any(isinstance(level, _TEXT) for level in levels):
+            self.kinds.add(("text", None))
+        self.families = {family(*kind) for kind in self.kinds}
 
-    def find(self, label: Any) -> int | None:
-        text, value = self.fold(tidy(label)), parse(label)
+    def find(self, label: Any, tidied: str) -> int | None:
+        text = self.fold(tidied)
         for spelling in (text, _undotted(text)):
             if spelling in self.by_text:
                 return self.by_text[spelling]
-        if value is None:
+        if (value := parse(label)) is None:
             return None
-        held, meant = (family(*measure(x)[:2]) for x in (label, value))
-        if held not in self.families and meant not in self.families:
-            raise ColumnError.mismatch(meant, label, " or ".join(sorted(self.families)))
+        held, meant = measure(label)[:2], measure(value)[:2]
+        if family(*held) not in self.families and family(*meant) not in self.families:
+            raise ColumnError.mismatch(meant, label, self.kinds)
         # A reader of CSV turns the postcode 00990 into 990.
         codes = self.by_value.get(value, [])
         if len(codes) > 1 and not isinstance(label, _TEXT):

@@ -8,10 +8,12 @@ import numpy as np
 
 from flatcart._engine import SparseRows, as_printed
 from flatcart._inputs.limits import check_limit
+from flatcart._inputs.objects import joined, read_objects
 
 Matrix = np.ndarray | SparseRows
 
 ENGINE_DTYPES: frozenset[np.dtype] = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+_FEW_CELLS = 400
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -20,6 +22,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
         return values
     if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
         return _unmask(values)
+    if type(values) is list and values and (floats := _read_floats(values)) is not None:
+        return floats
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -32,6 +36,21 @@ def as_array(values: Any, name: str) -> np.ndarray:
     if is_rows and array.dtype == np.float64 and np.float32 in map(type, values[0]):
         return np.array(list(map(list, values)), dtype=object)
     return array
+
+
+def _read_floats(values: list[Any]) -> np.ndarray | None:
+    """Many numbers, or rows of them, with a float among the first. NumPy is slower at it."""
+    first = values[0]
+    if type(first) is float and len(values) > _FEW_CELLS:
+        column = read_objects(values.__getitem__, len(values), 1)
+        return None if column is None else column[:, 0]
+    if type(first) not in (list, tuple) or len(values) * len(first) <= _FEW_CELLS:
+        return None
+    if float not in map(type, first) or set(map(type, values)) != {type(first)}:
+        return None
+    if set(map(len, values)) != {len(first)}:
+        return None
+    return read_objects(lambda rows: joined(values[rows]), len(values), len(first))
 
 
 def _unmask(values: Any) -> np.ndarray:

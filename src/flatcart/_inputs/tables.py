@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -25,7 +26,7 @@ class Table(NamedTuple):
     cells: Callable[[int], Cells]  # of the column at a position
     # The columns at some positions, if they are plain numbers that need not be read one by one.
     matrix: Callable[[Sequence[int]], Matrix | None] = lambda positions: None
-    # Failing that, those of them that are. In fit no boolean is, since it has a kind of its own.
+    # Failing that, those of them that are.
     blocks: Callable[[Sequence[int]], list[Block]] = no_blocks
     # Only an array's columns are not even numbered, and the order of a dict's says nothing.
     form: Literal["array", "frame", "dicts"] = "frame"
@@ -34,10 +35,10 @@ class Table(NamedTuple):
 def open_table(
     X: Any, schema: Schema | None = None, needed: Collection[int] | None = None
 ) -> Table:
-    """`schema` is that of the fitted model, or None in fit. `needed` is as in `sparse_rows`."""
-    if type(X) is np.ndarray and X.dtype.kind in "biuf":  # the commonest, and so asked about first
-        return _from_array(X)
+    """`schema` is that of the fitted model, or None in fit. Only `needed` features matter."""
     fitting = schema is None
+    if type(X) is np.ndarray and X.ndim == 2:  # the commonest, and so asked about first
+        return _from_array(X, fitting)
     if is_lazy(X):  # NumPy would gather all of it without a word
         raise TypeError(
             "X is a Dask collection, which only fit, score, apply, cost_complexity_pruning_path "
@@ -50,44 +51,49 @@ def open_table(
     if isinstance(X, Mapping) and X and all(map(_is_column, X.values())):
         return _from_columns(X)
     if isinstance(X, Mapping) or (not fitting and is_record(X)):
-        return _from_records([X], fitting)
+        return _from_records([X], schema)
     if isinstance(X, (list, tuple)) and X and is_record(X[0]):
-        return _from_records(X, fitting)
-    if not isinstance(X, NOT_FRAMES) and (table := open_frame(X, schema)) is not None:
+        return _from_records(X, schema)
+    if not isinstance(X, NOT_FRAMES) and (table := open_frame(X, schema, needed)) is not None:
         return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         return _from_columns({name: X[name] for name in X.dtype.names})._replace(form="frame")
     array = as_array(X, "X")
     if array.ndim == 0 and array.dtype.kind in "OU":
         raise TypeError(f"X must be an array, a table or a list of rows, not {type(X).__name__}.")
-    if array.dtype.kind in "OU" and not fitting:
-        return _from_array(array)._replace(blocks=partial(object_blocks, array))
-    return _from_array(array)
+    return _from_array(array, fitting)
 
 
-def _from_array(array: np.ndarray) -> Table:
+def _from_array(array: np.ndarray, fitting: bool) -> Table:
     matrices.check_two_dimensional(array.shape)
-    matrix = matrices.engine_numbers(array) if array.dtype.kind in "biuf" else None
-    return Table(array.shape, None, lambda at: Cells(array[:, at]), lambda _: matrix, form="array")
+    kind = array.dtype.kind
+    matrix = matrices.engine_numbers(array) if kind in "biuf" else None
+    blocks = partial(object_blocks, array, fitting) if kind in "OUT" else no_blocks
+    return Table(
+        array.shape, None, lambda at: Cells(array[:, at]), lambda _: matrix, blocks, "array"
+    )
 
 
 def _refuse_sparse_cells(position: int) -> Cells:
     raise ValueError("Neither categorical_features nor dates are supported with sparse X.")
 
 
-def open_frame(X: Any, schema: Schema | None = None) -> Table | None:
+def open_frame(
+    X: Any, schema: Schema | None = None, needed: Collection[int] | None = None
+) -> Table | None:
     from flatcart._inputs import frame_blocks, frames
 
     if (frame := frames.as_frame(X)) is None:
         return None
     keys = frames.column_keys(frame)
     fitting, widen = schema is None, schema is not None and schema.widens_float32
+    share = 1 if needed is None else len(needed) / max(len(keys), 1)
     return Table(
         frame.shape,
         _names(keys, schema.names if schema else None),
-        lambda position: frames.column_cells(frame, position, keys[position]),
-        lambda positions: frames.frame_matrix(frame, positions, fitting, widen),
-        lambda positions: frame_blocks.frame_blocks(frame, keys, positions, fitting),
+        lambda position: frames.series_cells(frames.column_at(frame, position)),
+        partial(frame_blocks.frame_matrix, frame, fitting, widen, share),
+        partial(frame_blocks.frame_blocks, frame, keys, fitting),
     )
 
 
@@ -124,17 +130,21 @@ def _as_mapping(row: Any) -> Mapping[Any, Any]:
     return dict(zip(getattr(row, "_fields", None) or row.dtype.names, row, strict=True))
 
 
-def _from_records(rows: Sequence[Any], fitting: bool) -> Table:
+def _from_records(rows: Sequence[Any], schema: Schema | None) -> Table:
     """In fit an absent key is a gap. Later a record must be whole, alone or among others."""
-    records = list(map(_as_mapping, rows))
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    if not fitting and min(map(len, records)) < len(keys):
-        keys = [key for key in keys if all(key in record for record in records)]
+    fitting = schema is None
+    records = list(rows if set(map(type, rows)) == {dict} else map(_as_mapping, rows))
+    keys = list(records[0])
+    if len(records) > 1 and len(set().union(*records)) > len(keys):  # sooner than to keep an order
+        keys = list(dict.fromkeys(chain.from_iterable(records)))
+    are_whole = min(map(len, records)) == len(keys)
+    if not (fitting or are_whole):
+        keys, are_whole = [key for key in keys if all(key in record for record in records)], True
     return Table(
         (len(records), len(keys)),
-        _names(keys),
+        _names(keys, schema.names if schema else None),
         lambda position: open_column([record.get(keys[position]) for record in records]),
-        blocks=no_blocks if fitting else partial(record_blocks, records, keys),
+        blocks=partial(record_blocks, records, keys, fitting) if are_whole else no_blocks,
         form="dicts" if isinstance(rows[0], Mapping) else "frame",
     )
 
@@ -156,9 +166,10 @@ def _names(keys: list[Any], checked: tuple[str, ...] | None = None) -> tuple[str
     """Columns that are only numbered 0, 1, 2... have no names."""
     if not keys or (not isinstance(keys[0], str) and keys == list(range(len(keys)))):
         return None
+    with suppress(TypeError):  # from a key of `pd.NA`
+        if checked and tuple(keys) == checked:
+            return checked
     names = tuple(map(str, keys))
-    if names == checked:
-        return checked
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
         raise ValueError(f"Column names must be unique, but {name!r} is repeated.")

@@ -10,7 +10,7 @@ import numpy as np
 from flatcart._inputs.cells import Cells
 from flatcart._inputs.columns import real_numbers
 from flatcart._inputs.factorize import Factors, factorize, is_missing, sort_labels, translate
-from flatcart._inputs.levels import case_counts, group, stem
+from flatcart._inputs.levels import case_counts, group, stem, stems
 from flatcart._inputs.limits import check_limit
 from flatcart._inputs.matrices import as_array, is_sparse
 from flatcart._inputs.tables import NOT_FRAMES, open_frame
@@ -117,10 +117,10 @@ def warn_of_spellings(classes: np.ndarray, unknown: Sequence[Any] = ()) -> None:
     if classes.dtype.kind not in "OSUT":
         return
     labels = [*classes.tolist(), *unknown]
-    stems = list(map(stem, labels))
-    if len(set(map(str.casefold, stems))) == len(labels):
+    texts = stems(labels)
+    if len(set(map(str.casefold, texts))) == len(labels):
         return
-    fold = str if case_counts(set(stems)) else str.casefold
+    fold = str if case_counts(set(texts)) else str.casefold
     for alike in group(labels, lambda label: fold(stem(label))).values():
         if alike[1:] and (not unknown or alike[-1] in unknown):
             message = f"The labels {alike[0]!r} and {alike[-1]!r} count as two classes."
@@ -132,6 +132,8 @@ def encode_labels(
     outputs: Outputs, classes: list[np.ndarray], weight: np.ndarray | None = None
 ) -> np.ndarray:
     """Codes of any labels, or of one partition, among known classes. Others get -1."""
+    if (codes := _match_whole_numbers(outputs.columns, classes)) is not None:
+        return codes
     codes, found = read_labels(outputs, weight)
     if len(found) != len(classes):
         raise ValueError(f"y has {len(found)} outputs, but the model has {len(classes)}.")
@@ -151,6 +153,21 @@ def encode_labels(
             warn_of_spellings(known, unknown)
         translate(codes[:, output], table, result[:, output])
     return result
+
+
+def _match_whole_numbers(y: Any, classes: list[np.ndarray]) -> np.ndarray | None:
+    """The codes of all outputs at once, where they share two classes, as a row's tags do."""
+    if not isinstance(y, np.ndarray) or y.dtype.kind not in "biu" or y.shape[1] != len(classes):
+        return None
+    known = classes[0].tolist()
+    if classes[0].dtype.kind not in "biu" or len(known) > 2:
+        return None
+    if any(labels.tolist() != known for labels in classes[1:]):
+        return None
+    codes = np.full(y.shape, -1, np.int32)
+    for code, label in enumerate(classes[0]):
+        codes += (y == label) * np.int8(code + 1)
+    return codes
 
 
 def _code_classes(cells: Cells, weight: np.ndarray | None) -> Factors:

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -20,13 +21,17 @@ _PLAIN = frozenset({str, bytes, int, bool, dt.datetime, type(None)})
 _EPOCH, _EPOCH_UTC = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
+Kind = tuple[str, str | None]  # as `measure` gives it, with its time zone
+
 
 class ColumnError(ValueError, TypeError):
     """A column cannot be read. The message goes on from its name: "holds ..."."""
 
     @classmethod
-    def mismatch(cls, found: str, example: Any, expected: str) -> Self:
-        return cls(f"holds {found}, such as {example!r}, where the model needs {expected}.")
+    def mismatch(cls, found: Kind, example: Any, expected: Iterable[Kind]) -> Self:
+        needs = " or ".join(kind_names(expected))
+        holds = kind_names([found])[0]
+        return cls(f"holds {holds}, such as {example!r}, where the model needs {needs}.")
 
 
 def plain_labels(labels: np.ndarray, widen: bool = False) -> list[Any]:
@@ -119,3 +124,8 @@ def family(kind: str, time_zone: str | None) -> str:
     if kind in ("date", "datetime"):
         return "dates with a time zone" if time_zone else "dates without a time zone"
     return "text" if kind == "text" else "durations" if kind == "duration" else "numbers"
+
+
+def kind_names(kinds: Iterable[Kind]) -> list[str]:
+    """For a message. A boolean stands in for a number, but nobody calls it one."""
+    return sorted({"booleans" if kind[0] == "boolean" else family(*kind) for kind in kinds})

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine import LEAF, SparseRows, as_printed
+from flatcart._engine import LEAF, SparseRows, as_printed, float32_thresholds
 from flatcart._model.fitted import Fitted, reads_as_printed
 from flatcart._model.tree import Tree
 from flatcart.schema import Schema
@@ -36,6 +36,18 @@ def as_compared(encoded: Any, schema: Schema) -> np.ndarray:
     if reads_as_printed(encoded, schema):
         return as_printed(encoded)
     return encoded.astype(np.float64, copy=False)
+
+
+def for_float32_columns(tree: Tree, columns: frozenset[int]) -> Tree:
+    """As `Tree.for_float32`, where only some columns are of float32. The last one is kept."""
+    known, twin = tree._derived.get("float32 columns", (None, None))
+    if known != columns:
+        moves = np.isin(tree.feature, list(columns))
+        threshold = np.where(moves, float32_thresholds(tree.threshold), tree.threshold)
+        arrays = tree._arrays._replace(threshold=threshold)
+        twin = Tree._trusted(arrays, tree.n_features, tree.n_classes)
+        tree._derived["float32 columns"] = columns, twin
+    return twin
 
 
 def last_float64_left_of(threshold: np.ndarray) -> np.ndarray:

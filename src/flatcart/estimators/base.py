@@ -11,6 +11,7 @@ from flatcart._inputs import features, parameters
 from flatcart._inputs.steering import is_steered, with_steering
 from flatcart._lazy import is_lazy, on_dask
 from flatcart._model.fitted import Fitted, is_classifier, reads_as_printed
+from flatcart._model.float32 import for_float32_columns
 from flatcart._model.growing import Problem, read_criterion
 from flatcart._model.pruning import PruningSequence, prune_tree, pruning_path
 from flatcart._model.refitting import read_new_rows, refit_tree
@@ -30,6 +31,8 @@ class BaseDecisionTree(TabularEstimator):
 
     tree_: Tree
     shrinkage_: float
+
+    _walks_widened = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. A fit that fails leaves the model as it was.
@@ -179,6 +182,8 @@ class BaseDecisionTree(TabularEstimator):
         return self.tree_
 
     def _tree_for(self, X: features.Matrix) -> Tree:
+        if type(X) is features.Widened:
+            return for_float32_columns(self.tree_, X.columns)
         return self.tree_.for_float32() if reads_as_printed(X, self.schema_) else self.tree_
 
     @property

@@ -1,7 +1,7 @@
 """What trees and forests share: reading X and y, and the attributes that describe them."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class TabularEstimator(Estimator):
 
     schema_: Schema
     max_features_: int
+
+    _walks_widened: ClassVar[bool] = False  # whether it can send `Widened` rows to their leaves
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -128,10 +130,13 @@ class TabularEstimator(Estimator):
 
     def _encode(self, X: Any, used_only: bool = False) -> features.Matrix:
         """The engine's matrix. With `used_only`, columns that no split reads may be zeros."""
-        return for_any_kernel(self._encode_to_walk(X, used_only), self.schema_.widens_float32)
+        X = self._encode_to_walk(X, used_only, may_widen=False)
+        return for_any_kernel(X, self.schema_.widens_float32)
 
-    def _encode_to_walk(self, X: Any, used_only: bool = True) -> features.Matrix:
-        """The same, but a sparse matrix stays as it is, which only serves to find leaves."""
+    def _encode_to_walk(
+        self, X: Any, used_only: bool = True, may_widen: bool = True
+    ) -> features.Matrix:
+        """The same, but only to find leaves: it may be `Widened`, or sparse as it was given."""
         try:
             schema = self.schema_
         except AttributeError:
@@ -148,6 +153,7 @@ class TabularEstimator(Estimator):
             schema,
             owner=type(self).__name__,
             needed=self._grown().used_features if used_only else None,
+            may_widen=may_widen and self._walks_widened,
         )
 
     def _n_threads(self) -> int | None:
