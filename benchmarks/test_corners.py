@@ -1,6 +1,7 @@
 """Inputs of shapes and types that are easy to neglect, on one thread."""
 
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -65,12 +66,14 @@ def test_wide_frames(race, library, n_rows, n_columns, mix):
     np.testing.assert_array_equal(*compare(race, work, theirs, "predict", frame))
 
 
+@pytest.mark.parametrize("kind", ["object", "text"])
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(20_000, 20), (1, 500)])
-def test_object_arrays(race, n_rows, n_columns):
+def test_arrays_of_objects_and_text(race, n_rows, n_columns, kind):
     theirs = DecisionTreeRegressor(max_depth=8, random_state=0)
     theirs.fit(*tables.continuous(N_TRAINING_ROWS, n_features=n_columns))
-    X = tables.continuous(n_rows, seed=9, n_features=n_columns)[0].astype(object)
-    work = f"predict {n_rows:,} x {n_columns:,}, object array"
+    X = tables.continuous(n_rows, seed=9, n_features=n_columns)[0]
+    X = X.astype(object if kind == "object" else str)
+    work = f"predict {n_rows:,} x {n_columns:,}, {kind} array"
     np.testing.assert_array_equal(*compare(race, work, theirs, "predict", X))
 
 
@@ -116,6 +119,27 @@ def test_one_row_of_many_levels(race):
     assert answers["flatcart"] == ours.predict(frame)[0]
 
 
+@pytest.mark.parametrize("form", ["pandas", "polars Enum", "pandas, a new dtype each time"])
+def test_all_rows_of_many_levels(race, form):
+    frame, coded, y = many_levels()
+    ours = flatcart.DecisionTreeRegressor(max_depth=8, n_jobs=1).fit(frame, y)
+    theirs = DecisionTreeRegressor(max_depth=8, random_state=0).fit(coded, y)
+    expected, shops = ours.predict(frame), frame.shop.cat.categories.tolist()
+    frames = [frame]
+    if form == "polars Enum":
+        frames, coded = (
+            [pl.from_pandas(frame).cast({"shop": pl.Enum(shops)})],
+            pl.from_pandas(coded),
+        )
+    elif form != "pandas":  # the model remembers only the last dtype
+        frames.append(frame.assign(shop=pd.Categorical.from_codes(coded.shop, shops)))
+    batches = cycle(frames)
+    work = f"predict {len(y):,} rows with {N_LEVELS:,} levels, {form}, against codes"
+    rivals = {SKLEARN: partial(theirs.predict, coded)}
+    answers = race(work, lambda: ours.predict(next(batches)), rivals)
+    np.testing.assert_array_equal(answers["flatcart"], expected)
+
+
 def many_outputs(n_rows, n_outputs):
     X, y = tables.continuous(n_rows)
     return X, y[:, None] + np.random.default_rng(0).standard_normal((n_rows, n_outputs))
@@ -128,11 +152,14 @@ def test_predict_many_outputs(race):
     np.testing.assert_array_equal(*compare(race, work, theirs, "predict", X[:100]))
 
 
-def test_score_many_outputs(race):
+@pytest.mark.parametrize("form", ["", " in polars", " of classes"])
+def test_score_many_outputs(race, form):
     X, Y = many_outputs(N_TRAINING_ROWS, 100)
-    theirs = DecisionTreeRegressor(max_depth=8, random_state=0).fit(X, Y)
-    work = "score 100 rows, 100 outputs"
-    np.testing.assert_allclose(*compare(race, work, theirs, "score", X[:100], Y[:100]))
+    kind, Y = (DecisionTreeClassifier, Y > 0) if "classes" in form else (DecisionTreeRegressor, Y)
+    theirs = kind(max_depth=8, random_state=0).fit(X, Y)
+    truth = pl.DataFrame(Y[:100]) if "polars" in form else Y[:100]
+    work = f"score 100 rows, 100 outputs{form}"
+    np.testing.assert_allclose(*compare(race, work, theirs, "score", X[:100], truth))
 
 
 def test_forest_paths(race):
