@@ -149,6 +149,26 @@ def test_narrow_and_wide_rows(n_features):
         np.testing.assert_array_equal(forest.average(held, False, 1), expected)
 
 
+@pytest.mark.parametrize("n_classes", [(2,), (7,), (2, 3)])
+@pytest.mark.parametrize("last_scale", [1, 50, -50])
+def test_the_majority_is_that_of_all_trees_whatever_their_values(n_classes, last_scale):
+    trees = random_trees(n_classes=n_classes)
+    trees = [*[trees[0]] * 8, *trees[:-1], trees[-1].replace(value=trees[-1].value * last_scale)]
+    forest, X = Forest.of_trees(trees, None), rows_for(trees, 700)
+    expected = looped_average(trees, X).argmax(axis=2)
+    np.testing.assert_array_equal(forest.majority(X, False, 2), expected)
+
+
+@pytest.mark.parametrize("leaf", [1, 10])
+def test_settled_rows_skip_the_last_trees_and_ties_go_to_the_first_class(leaf):
+    X, y = table()
+    model = flatcart.RandomForestClassifier(10, min_samples_leaf=leaf, random_state=0)
+    forest, X = model.fit(X, in_classes(y, 2)).forest_, table(1000, seed=1)[0]
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+    n_trees = forest._linked().sums(X, False, 1, None, until_settled=True).sum(axis=1).round()
+    assert (n_trees.min(), n_trees.max()) == (6, 10)
+
+
 def test_float32_can_be_read_as_printed():
     trees = [tree.replace(threshold=tree.threshold.clip(-9, 9).round(1)) for tree in random_trees()]
     forest, X = Forest.of_trees(trees, None), table(3000)[0].round(1).astype(np.float32)

@@ -174,9 +174,16 @@ class Forest(Sequence[Tree]):
         and batches. With `as_printed`, a float32 is read as `Tree.for_float32` reads it. `counted`
         is a mask of shape (trees, rows); a row for which no tree counts gets zeros.
         """
-        sums = self._linked().sums(walkable(X), as_printed, n_threads, counted)
+        sums = self._linked().sums(walkable(X), as_printed, n_threads, counted, False)
         sums /= len(self) if counted is None else np.maximum(counted.sum(axis=0), 1)[:, None]
         return sums.reshape(len(sums), *self._value_shape)
+
+    def majority(self, X: Rows, as_printed: bool, n_threads: int | None) -> np.ndarray:
+        """The class of the largest `average`, and the first of equals, of shape (rows, outputs)."""
+        until_settled = len(self._n_classes) == 1
+        sums = self._linked().sums(walkable(X), as_printed, n_threads, None, until_settled)
+        sums /= len(self)  # which can make two sums equal
+        return sums.reshape(len(sums), *self._value_shape).argmax(axis=2)
 
     def apply(self, X: Rows, as_printed: bool, n_threads: int | None) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""

@@ -5,7 +5,16 @@ from typing import NamedTuple
 from flatcart._engine.data import Compressed
 from flatcart._engine.jit.decorators import interface
 from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import Bytes2, Floats, Floats2, Indices, Indices2, Ints, Ints2
+from flatcart._engine.jit.views import (
+    Bytes,
+    Bytes2,
+    Floats,
+    Floats2,
+    Indices,
+    Indices2,
+    Ints,
+    Ints2,
+)
 from flatcart._engine.predict.forest.links import Leaves, Splits
 
 N_LANES = 256
@@ -23,6 +32,9 @@ class Job(NamedTuple):
     counted: Bytes2  # (trees, rows), or empty for all
     sums: Floats2  # (rows, components)
     nodes: Ints2  # (rows, trees)
+    # The most by which one tree can change the lead of one class over another. Unless it is 0, a
+    # row stops once it is *settled*: the trees to come can no longer change its largest sum.
+    swing: float
 
 
 @struct
@@ -31,6 +43,7 @@ class Room(NamedTuple):
 
     block: Indices2  # rows of float32; for a sparse X, all zeros between calls
     table: Floats  # for the values of one tree
+    unsettled: Bytes  # for each row of the block, or empty if all go down every tree
     tiles: Indices2
     hop: int  # the address of a `call_hop`, if there are tiles
 

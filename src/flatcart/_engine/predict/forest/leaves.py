@@ -1,10 +1,12 @@
 """What the leaves of a forest predict, and how that is noted for the lanes that reach them."""
 
+import math
+
 import numpy as np
 
 from flatcart._engine.jit.decorators import inlined
-from flatcart._engine.jit.intrinsics import clear, view_as
-from flatcart._engine.jit.views import Floats
+from flatcart._engine.jit.intrinsics import clear, larger, smaller, view_as
+from flatcart._engine.jit.views import Bytes, Floats
 from flatcart._engine.predict.forest.job import Job, Lanes
 from flatcart._engine.predict.forest.links import Leaves, entry
 
@@ -62,3 +64,14 @@ def collect(job: Job, lanes: Lanes, tree: int, table: Floats) -> None:
         _add_rows(job, lanes, first_leaf, table, 2)
     else:
         _add_rows(job, lanes, first_leaf, table, len(job.sums[0]))
+
+
+@inlined
+def mark_unsettled(job: Job, start: int, stop: int, n_trees_left: int, unsettled: Bytes) -> None:
+    reach = (n_trees_left + 0.5) * job.swing  # the half is far more than rounding can add
+    for row in range(start, stop):
+        sums, first, second = job.sums[row], -math.inf, -math.inf
+        for component in range(len(sums)):
+            second = larger(second, smaller(first, sums[component]))
+            first = larger(first, sums[component])
+        unsettled[row - start] = not first - second > reach

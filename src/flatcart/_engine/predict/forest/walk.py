@@ -24,7 +24,7 @@ from flatcart._engine.jit.intrinsics import (
 )
 from flatcart._engine.jit.views import Bytes, Indices
 from flatcart._engine.predict.forest.job import N_LANES, Job, Lanes, Room, call_hop
-from flatcart._engine.predict.forest.leaves import collect, tabulate
+from flatcart._engine.predict.forest.leaves import collect, mark_unsettled, tabulate
 from flatcart._engine.predict.forest.links import (
     BOUND,
     COLUMN,
@@ -39,6 +39,7 @@ from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.thresholds import printed
 
 Float32 = Annotated[float, types.float32]
+_CLASSES_A_TREE = 2  # to look for settled rows more rarely keeps its cost slight
 
 
 @inlined
@@ -146,13 +147,13 @@ def _descend_leftwards(job: Job, lanes: Lanes, n_lanes: int) -> None:
 
 
 @inlined
-def _add_lanes(job: Job, lanes: Lanes, n_lanes: int, tree: int, start: int, stop: int) -> int:
-    """One for each of these rows that counts. Returns how many lanes there are then."""
-    first, root = n_lanes, job.splits.roots[tree]
-    if len(job.counted):
+def _add_lanes(lanes: Lanes, n_lanes: int, root: int, start: int, stop: int, wanted: Bytes) -> int:
+    """One for each of these rows that is wanted, or for all. Returns how many there are then."""
+    first = n_lanes
+    if len(wanted):
         for row in range(start, stop):
             lanes.rows[n_lanes] = row
-            n_lanes += job.counted[tree, row] != 0
+            n_lanes += wanted[row - start] != 0
     else:
         n_lanes += stop - start
         for lane in range(first, n_lanes):
@@ -184,14 +185,22 @@ def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None
     )
     ends = on_stack(N_LANES, np.int64)  # of each tree's lanes
     n_trees, table = N_LANES // smaller(stop - start, N_LANES), room.table
+    unsettled, next_look = room.unsettled[:0], len(roots) // 2 + 1  # none is settled sooner
     for first_tree in range(0, len(roots), n_trees):
         last_tree, is_new_tree = smaller(first_tree + n_trees, len(roots)), True
+        if len(room.unsettled) and first_tree >= next_look:
+            unsettled = room.unsettled
+            mark_unsettled(job, start, stop, len(roots) - first_tree, unsettled)
+            next_look = first_tree + len(job.sums[0]) // _CLASSES_A_TREE + 1
         for first_row in range(start, stop, N_LANES):
             if halt[0]:
                 return
             n_lanes, last_row = 0, smaller(first_row + N_LANES, stop)
             for tree in range(first_tree, last_tree):
-                n_lanes = _add_lanes(job, lanes, n_lanes, tree, first_row, last_row)
+                wanted = unsettled[first_row - start :] if len(unsettled) else unsettled
+                if len(job.counted):
+                    wanted = job.counted[tree][first_row:]
+                n_lanes = _add_lanes(lanes, n_lanes, roots[tree], first_row, last_row, wanted)
                 ends[tree - first_tree] = n_lanes
             for lane in range(n_lanes):
                 lanes.cells[lane] = address_in(block, lanes.rows[lane] - start)
