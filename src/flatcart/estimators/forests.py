@@ -70,7 +70,7 @@ class ForestClassifier(Classifier, BaseForest):
         """
         if is_lazy(X):
             return on_dask().predict(self, "predict", X)
-        codes = self._average(self._encode_to_walk(X)).argmax(axis=2)
+        codes = self._majority(self._encode_to_walk(X))
         if type(self.classes_) is not list:
             return self.classes_[codes[:, 0]]
         by_output = enumerate(with_one_dtype(self.classes_))
@@ -111,7 +111,10 @@ class ForestClassifier(Classifier, BaseForest):
         return accuracy(y, list(codes.T), None)
 
     def _predict_codes(self, X: Any) -> list[np.ndarray]:
-        return list(self._average(X).argmax(axis=2).T)
+        return list(self._majority(X).T)
+
+    def _majority(self, X: Any) -> np.ndarray:
+        return self.forest_.majority(X, reads_as_printed(X, self.schema_), self._n_threads())
 
     def _weigh_classes(
         self, codes: np.ndarray, classes: list[np.ndarray], weight: np.ndarray | None
