@@ -113,7 +113,7 @@ class Rulebook:
     ) -> None:
         """Of `data`, only the shapes and dtypes matter."""
         self.settings, self.criterion, self.n_rows = settings, criterion, extent.n_rows
-        self.most_levels = max(data.n_levels.tolist())
+        self.most_levels = int(data.n_levels.max())
         self.max_leaves = settings.max_leaf_nodes if settings.max_leaf_nodes < self.n_rows else 0
         self.impurity_unit = criterion.impurity_per_loss / data.y.shape[1]
         # A total is kept for its digits, so it must not be a difference either.

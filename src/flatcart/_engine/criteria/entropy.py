@@ -6,6 +6,7 @@ import numpy as np
 
 from flatcart._engine.criteria import poisson
 from flatcart._engine.criteria.families import additive, all_subsets, classes
+from flatcart._engine.criteria.families.class_lanes import make_offer_lanes, with_lanes
 from flatcart._engine.criteria.families.classes import CLASS_IN, FREE_ROW, N_SLOTS, assign_slots
 from flatcart._engine.criteria.poisson import score
 from flatcart._engine.jit.decorators import callback, inlined
@@ -77,6 +78,7 @@ def _make_sweeper(weighted: bool) -> Sweeper:
 
 
 _SWEEPER, _REPEATS_SWEEPER = _make_sweeper(weighted=False), _make_sweeper(weighted=True)
+_OFFER_LANES = make_offer_lanes(score, is_deviance=True)
 
 
 class Entropy(Criterion):
@@ -97,7 +99,7 @@ class Entropy(Criterion):
                 sweeper = _SWEEPER
             elif rules.n_classes > 2:  # two are quicker to score than a weight is to count out
                 sweeper = _REPEATS_SWEEPER
-        return classes.with_lanes(sweeper, rules)
+        return with_lanes(sweeper, _OFFER_LANES, rules)
 
     def held_out_loss(self, value: np.ndarray) -> RowLoss:
         def log_loss(nodes: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from flatcart._engine.criteria import squared_error
 from flatcart._engine.criteria.families import additive, all_subsets, classes, many_outputs
+from flatcart._engine.criteria.families.class_lanes import make_offer_lanes, with_lanes
 from flatcart._engine.criteria.families.classes import CLASS_IN, MAJOR_SHARE, N_SLOTS, assign_slots
 from flatcart._engine.criteria.squared_error import score, tabulate_balance
 from flatcart._engine.data import weight_of
@@ -84,6 +85,7 @@ def _sweep(work: Workspace, node: OpenNode, summary: Floats, entries: Ints, swee
 
 
 _SWEEPER = Sweeper(sweep=_sweep, prepare=_prepare, make_scratch=_make_scratch)
+_OFFER_LANES = make_offer_lanes(score, is_deviance=False)
 
 
 class Gini(Criterion):
@@ -102,7 +104,7 @@ class Gini(Criterion):
         if rules.least_weight < additive.LEAST_SQUARED_WEIGHT:
             return squared_error.BUCKET_SWEEPER
         sweeper = _SWEEPER if rules.n_outputs == 1 else many_outputs.LABELS_SWEEPER
-        return classes.with_lanes(sweeper, rules)
+        return with_lanes(sweeper, _OFFER_LANES, rules)
 
     def held_out_loss(self, value: np.ndarray) -> RowLoss:
         squares = np.einsum("noc,noc->no", value, value)

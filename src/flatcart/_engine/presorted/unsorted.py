@@ -41,7 +41,7 @@ from flatcart._engine.rules.buckets import add_buckets, add_row
 from flatcart._engine.rules.choice import offer, reset, winner
 from flatcart._engine.rules.criterion import call_gain
 from flatcart._engine.rules.draws import draw_feature, undo_draws
-from flatcart._engine.rules.records import NO_FEATURE, Node, OpenNode
+from flatcart._engine.rules.records import NO_FEATURE, SUMS, Node, OpenNode
 from flatcart._engine.thresholds import separates
 
 _N_PATTERNS = 1 << QUAD  # the ways in which a row can go left or right in each lane
@@ -55,10 +55,21 @@ def make_lanes(most_rows: int, width: int, most_levels: int) -> Lanes:
         cells=np.empty(QUAD * most_rows),
         patterns=np.empty((_N_PATTERNS + 2, width)),
         level_places=np.zeros(most_levels + 1, np.int32),
+        present=np.empty(width, np.int32),
+        n_present=np.zeros(1, np.int64),
     )
 
 
 NO_LANES = make_lanes(0, 0, 0)
+
+
+@inlined
+def _find_present_classes(work: Workspace, summary: Floats) -> None:
+    n_present = 0
+    for component in range(work.rules.n_components):
+        work.lanes.present[n_present] = component
+        n_present += summary[SUMS + component] > 0.0
+    work.lanes.n_present[0] = n_present
 
 
 @helper
@@ -142,6 +153,8 @@ def _make_search(number_type: int) -> Any:
         features, max_features, waiting = work.features, work.rules.max_features, work.searched
         search_levels = work.callbacks.search_levels
         shuffles, n_drawn, n_waiting = max_features < len(features), 0, 0
+        if work.rules.classifies:
+            _find_present_classes(work, summary)
         while draws_more(work, node, n_drawn):
             feature = draw_feature(node, features, n_drawn) if shuffles else n_drawn
             reset(work.cuts[feature], feature)

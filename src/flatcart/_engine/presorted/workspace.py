@@ -82,6 +82,8 @@ class Lanes(NamedTuple):
     cells: Floats  # theirs, row by row
     patterns: Floats2  # a bucket for each, and two more
     level_places: Indices  # by code: the level's bucket
+    present: Indices  # the classes that the node has, as components
+    n_present: Ints  # one number
 
 
 @struct

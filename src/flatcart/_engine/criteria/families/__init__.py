@@ -12,6 +12,8 @@ score may be quicker and higher, but never lower.
 additive       the gain, and all else that needs only the score
 classes        the leaf value and bound for class labels
 means          the same for real targets whose leaves predict their mean
+class_lanes    the random splitter's shortcut for class labels
+branchless     squared error's shortcut to the best gain of each list
 all_subsets    shortcuts to the best subset of a few levels
 many_outputs   shortcuts for several outputs
 

@@ -1,6 +1,5 @@
 """Criteria on class labels. A leaf predicts each class's share of its weight."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,21 +8,11 @@ import numpy as np
 from flatcart._engine.criteria.families.additive import Score
 from flatcart._engine.data import Targets, weight_of
 from flatcart._engine.jit.decorators import callback, helper, inlined
-from flatcart._engine.jit.intrinsics import clear, larger, view_as
-from flatcart._engine.jit.vectors import (
-    QUAD,
-    in_lane,
-    lanes_at_most,
-    load_quad,
-    plus_where,
-    quad_of_one,
-    store_quad,
-)
+from flatcart._engine.jit.intrinsics import clear, larger
 from flatcart._engine.jit.views import Floats, Indices
 from flatcart._engine.presorted.workspace import Scratch, Workspace, rows_of
 from flatcart._engine.rules.buckets import classes_beside, excess_of
-from flatcart._engine.rules.choice import offer
-from flatcart._engine.rules.criterion import Sweeper, Thirds, call_gain
+from flatcart._engine.rules.criterion import Thirds
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT, OpenNode, Rules
 from flatcart._engine.sorting import Sorter
 
@@ -135,46 +124,6 @@ def make_bound(score: Score, is_deviance: bool) -> Any:
         return result
 
     return bound_classes
-
-
-@callback
-def _offer_lanes(
-    work: Workspace, node: OpenNode, summary: Floats, features: Indices, thresholds: Floats
-) -> None:
-    """With whole weights, the right side follows exactly from the left."""
-    rules, targets, rows = work.rules, work.targets, rows_of(work, node)
-    left, right = work.lanes.patterns[0], work.lanes.patterns[1]
-    # Odd and even rows add up apart, so that a row need not wait for the one before.
-    sums, odd = view_as(work.lanes.patterns[2:], np.float64), QUAD * rules.n_components
-    clear(sums[: 2 * odd])
-    limits, counts, weights = load_quad(thresholds, 0), quad_of_one(0.0), quad_of_one(0.0)
-    for i in range(len(rows)):
-        lanes = lanes_at_most(load_quad(work.lanes.cells, QUAD * i), limits)
-        weight = weight_of(targets.weight, rows[i])
-        for output in range(rules.n_outputs):
-            at = (
-                QUAD * (rules.class_starts[output] + targets.labels[rows[i], output])
-                + (i & 1) * odd
-            )
-            store_quad(sums, at, plus_where(load_quad(sums, at), lanes, weight))
-        counts, weights = plus_where(counts, lanes, 1.0), plus_where(weights, lanes, weight)
-    for lane in range(len(features)):
-        if thresholds[lane] == math.inf:
-            continue
-        left[COUNT], left[WEIGHT] = in_lane(counts, lane), in_lane(weights, lane)
-        right[COUNT], right[WEIGHT] = node.count - left[COUNT], node.weight - left[WEIGHT]
-        for label in range(rules.n_components):
-            at = QUAD * label + lane
-            left[SUMS + label] = sums[at] + sums[at + odd]
-            right[SUMS + label] = summary[SUMS + label] - left[SUMS + label]
-        gain = call_gain(work.callbacks.gain, rules, node, summary, features[lane], left, right)
-        offer(node, work.cuts[features[lane]], gain, 0.0, False)
-
-
-def with_lanes(sweeper: Sweeper, rules: Rules) -> Sweeper:
-    """With the random splitter's shortcut, where that serves."""
-    serves = rules.random_splits and rules.most_repeats
-    return sweeper._replace(offer_lanes=_offer_lanes) if serves else sweeper
 
 
 # A sweep gives each class in the node a *slot*, so that its cost does not depend on the others.

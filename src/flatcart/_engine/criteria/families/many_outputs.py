@@ -6,19 +6,18 @@ import numpy as np
 
 from flatcart._engine.criteria.families.classes import MAJOR_SHARE
 from flatcart._engine.data import weight_of
-from flatcart._engine.jit.decorators import callback, inlined
+from flatcart._engine.jit.decorators import callback
 from flatcart._engine.jit.intrinsics import clear, view_as
 from flatcart._engine.jit.vectors import (
     QUAD,
-    Quad,
     add_quads,
     in_lane,
     lanes_at_most,
     load_quad,
     minus_quad,
+    multiply_quads,
     plus_quad,
     plus_where,
-    quad,
     quad_of_one,
     store_quad,
 )
@@ -31,16 +30,6 @@ from flatcart._engine.rules.criterion import Sweeper
 from flatcart._engine.rules.records import SUMS, OpenNode, Rules
 
 _NEAR, _SHARES, _MINOR_SHARE, _MINOR_WEIGHT = range(4)  # rows of `scratch.sums`, for classes
-
-
-@inlined
-def _times(a: Quad, b: Quad) -> Quad:
-    return quad(
-        in_lane(a, 0) * in_lane(b, 0),
-        in_lane(a, 1) * in_lane(b, 1),
-        in_lane(a, 2) * in_lane(b, 2),
-        in_lane(a, 3) * in_lane(b, 3),
-    )
 
 
 def _excess_scratch(rules: Rules, n_rows: int, most_rows: int) -> Scratch:
@@ -79,7 +68,7 @@ def _sweep_targets(
         for slot in range(0, len(near), QUAD):
             sums = plus_quad(near, slot, load_quad(added, slot))
             store_quad(near, slot, sums)
-            lanes = add_quads(lanes, _times(sums, sums))
+            lanes = add_quads(lanes, multiply_quads(sums, sums))
         squares = (in_lane(lanes, 0) + in_lane(lanes, 1)) + (in_lane(lanes, 2) + in_lane(lanes, 3))
         gain = squares / (weight * ((node.weight - weight) * inverse))
         if count >= least_near and gain >= floor and rank_of(entry) != rank_of(entries[at]):
@@ -103,12 +92,12 @@ def _offer_lanes(
         for output in range(len(y)):
             at, added = QUAD * output, weight * (y[output] - means[output])
             store_quad(sums, at, plus_where(load_quad(sums, at), left, added))
-    shares, squares = _times(weights, quad_of_one(1.0 / node.weight)), quad_of_one(0.0)
+    shares, squares = multiply_quads(weights, quad_of_one(1.0 / node.weight)), quad_of_one(0.0)
     for output in range(rules.n_outputs):
         excesses = minus_quad(
-            sums, QUAD * output, _times(shares, quad_of_one(summary[SUMS + output]))
+            sums, QUAD * output, multiply_quads(shares, quad_of_one(summary[SUMS + output]))
         )
-        squares = add_quads(squares, _times(excesses, excesses))
+        squares = add_quads(squares, multiply_quads(excesses, excesses))
     for lane in range(len(features)):
         count, weight = in_lane(counts, lane), in_lane(weights, lane)
         far_weight = node.weight - weight
