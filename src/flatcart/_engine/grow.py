@@ -5,12 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from flatcart._engine.best_first import keep_best_first
 from flatcart._engine.histogram.frontier import Budget, Frontier, RowStore
 from flatcart._engine.problem import TreeArrays
 from flatcart._engine.progress import Progress
 from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.records import OpenNode
-from flatcart._engine.subtrees import Subtree, keep_best_first, lay_out
+from flatcart._engine.subtrees import Subtree, lay_out
 from flatcart._engine.team import Team
 
 

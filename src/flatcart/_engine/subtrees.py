@@ -1,10 +1,6 @@
 """Joining separately grown parts into one tree, numbered the same however it was grown."""
 
-import heapq
 import math
-from collections.abc import Iterator
-from functools import cache
-from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -49,42 +45,6 @@ class Subtree:
             del self.stubs[self.grafts[node]]
         self.grafts[node] = other
         self.stubs.setdefault(other, []).append(node)
-
-
-def best_first(root: Subtree) -> Iterator[tuple[Subtree, int]]:
-    """Each split, in the order in which best-first growth would make it."""
-    candidates: list[tuple[float, int, Subtree, int, int]] = []
-    turns = count()
-    columns = cache(lambda subtree: (subtree.nodes["left"], subtree.nodes["gain"]))
-
-    def add_candidate(subtree: Subtree, node: int) -> None:
-        while node in subtree.grafts:
-            graft = subtree.grafts[node]
-            subtree, node = graft, subtree.stubs[graft].index(node)
-        lefts, gains = columns(subtree)
-        if (left := lefts.item(node)) != LEAF:
-            heapq.heappush(candidates, (-gains.item(node), next(turns), subtree, node, left))
-
-    add_candidate(root, 0)
-    while candidates:
-        _, _, subtree, node, left = heapq.heappop(candidates)
-        yield subtree, node
-        add_candidate(subtree, left)
-        add_candidate(subtree, left + 1)
-
-
-def keep_best_first(root: Subtree, max_leaves: int) -> None:
-    """Undo all splits but those that best-first growth would make."""
-    parts = [root]
-    for subtree in parts:
-        parts += subtree.stubs
-    kept: dict[Subtree, list[int]] = {subtree: [] for subtree in parts}
-    for subtree, node in islice(best_first(root), max_leaves - 1):
-        kept[subtree].append(node)
-    for subtree, nodes in kept.items():
-        children = subtree.nodes["left"][nodes]
-        subtree.nodes["left"] = LEAF
-        subtree.nodes["left"][nodes] = children
 
 
 @struct

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flatcart._engine.best_first import first_splits, keep_best_first
 from flatcart._engine.problem import Split
 from flatcart._engine.progress import Progress
 from flatcart._engine.rules.choice import TIE
 from flatcart._engine.steering.branch import Branch, split_of
 from flatcart._engine.steering.judging import judge
-from flatcart._engine.subtrees import Subtree, best_first, keep_best_first
+from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import Team
 
 _BATCH_CELLS = 1 << 23  # of the branches that are in hand together, which bounds their memory
@@ -86,9 +87,7 @@ def _propose(team: Team, task: Task) -> tuple[Task, list[Split]]:
 
     n_asked = max(n_wanted // 2 + 1, n_wanted - len(of_features[1:]))
     tree = branch.complete(n_asked, n_asked + 1, team)
-    asked = [
-        split_of(part.nodes[at], part.levels) for part, at in islice(best_first(tree), n_asked)
-    ]
+    asked = [split_of(part.nodes[at], part.levels) for part, at in first_splits(tree, n_asked)]
     others = [split for split in asked[1:] + of_features if is_trusted[split.feature]]
     candidates = list(dict.fromkeys(asked[:1] + others))[:n_wanted] if asked else []
     return task._replace(branch=branch), candidates

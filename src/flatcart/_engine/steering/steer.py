@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from flatcart._engine.best_first import keep_best_first
 from flatcart._engine.problem import Split
 from flatcart._engine.progress import Progress
 from flatcart._engine.steering.branch import Branch
 from flatcart._engine.steering.judging import judge
 from flatcart._engine.steering.lookahead import Task, look_ahead
-from flatcart._engine.subtrees import Subtree, keep_best_first
+from flatcart._engine.subtrees import Subtree
 from flatcart._engine.table import LocalTrainingSet
 from flatcart._engine.team import Team
 from flatcart._engine.thresholds import float32_thresholds
