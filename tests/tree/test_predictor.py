@@ -52,7 +52,7 @@ def test_every_walk_agrees_with_the_obvious_one(shape, dtype):
 
 
 @pytest.mark.slow
-def test_rows_descend_four_full_layers_of_tiles():
+def test_rows_descend_more_tiles_than_the_cache_holds():
     tree = random_tree(1, 2**17, left_share=0.5)
     X = probing_rows(2, tree, 20_000, np.float32)
     expected = obvious_leaves(tree, X)

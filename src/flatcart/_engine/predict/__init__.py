@@ -3,7 +3,8 @@
 predictor    chooses a walk, and the threads
 plain        the textbook walk, for small batches
 sparse       the same for sparse rows
-blocked      the fast walk, on the `layout` that `packing` builds; `tiles` speeds up its top
+blocked      the fast walk, on the `layout` that `packing` builds
+tiles        a faster one, for float32 rows of few columns
 picks        the vector instructions of the tiles
 threads      the `prange` loop, and when it is safe
 paths        the nodes on the way to a leaf

@@ -14,7 +14,7 @@ import numpy as np
 from flatcart._engine.jit.decorators import helper, inlined, kernel
 from flatcart._engine.jit.intrinsics import (
     address_in,
-    copy,
+    clear,
     load,
     on_stack,
     prefetch,
@@ -33,11 +33,10 @@ from flatcart._engine.predict.layout import (
     SIGN,
     START,
     Walk,
-    call_descend,
+    copy_entries,
     word_type,
 )
 from flatcart._engine.predict.plain import is_listed
-from flatcart._engine.predict.tiles import TILE_DEPTH
 
 _LANES = 8
 _STEPS_A_ROUND = 4
@@ -127,17 +126,6 @@ def _make_finish(step: Step, Word: type) -> Callable[..., None]:
     return finish
 
 
-def _make_copy_entries(Word: type) -> Callable[..., None]:
-    @inlined
-    def copy_entries(walk: Walk, first: int, nodes: Ints, entry_bytes: int) -> None:
-        words, table, out = view_as(walk.tree.words, Word), walk.table, walk.out
-        for row in range(BLOCK):
-            start = words[nodes[row] + BOUND] * entry_bytes
-            copy(out[(first + row) * entry_bytes :], table[start:][:entry_bytes])
-
-    return copy_entries
-
-
 @inlined
 def _lines_of_eight_rows(X: Strided, n_steps: int) -> tuple[int, int]:
     """How many cache lines hold them, and how far apart; none if few of those would be read."""
@@ -152,33 +140,24 @@ def walk_kernel(variant: Variant) -> Any:
     """With the signature of `call_walk`."""
     step, Word = _make_step(variant), word_type(variant.dtype)
     descend_eight, finish = _make_descend_eight(step), _make_finish(step, Word)
-    copy_entries = _make_copy_entries(Word)
 
     @kernel
     def walk_blocks(walk: Walk, start: int, stop: int) -> None:
-        X, tree = walk.X, walk.tree
+        X, tree, words = walk.X, walk.tree, view_as(walk.tree.words, Word)
         nodes, active = on_stack(BLOCK, np.int64), on_stack(BLOCK, np.int64)
-        n_steps = tree.shared_depth - (tree.n_hops * TILE_DEPTH if walk.descend else 0)
-        n_lines, spacing = _lines_of_eight_rows(X, n_steps)
+        n_lines, spacing = _lines_of_eight_rows(X, tree.shared_depth)
         for block in range(start, stop, BLOCK):
             first = smaller(block, X.n_rows - BLOCK)  # the last block overlaps the one before
-            if walk.descend:
-                call_descend(walk.descend, walk, first, nodes, n_lines == 0)
-            else:
-                for row in range(BLOCK):
-                    nodes[row] = 0
-            for row in range(0, BLOCK if n_steps > 0 else 0, _LANES):
+            clear(nodes)
+            for row in range(0, BLOCK, _LANES):
                 next_block = X.address + (first + row + BLOCK) * X.row_stride
                 for line in range(n_lines):
                     prefetch(next_block + line * spacing)
-                descend_eight(walk, first + row, n_steps, nodes[row:])
+                descend_eight(walk, first + row, tree.shared_depth, nodes[row:])
             if tree.shared_depth < tree.depth:
                 finish(walk, first, nodes, active)
-            if walk.entry_bytes == 8:  # a copy of constant size is one instruction
-                copy_entries(walk, first, nodes, 8)
-            elif walk.entry_bytes == 16:
-                copy_entries(walk, first, nodes, 16)
-            else:
-                copy_entries(walk, first, nodes, walk.entry_bytes)
+            for row in range(BLOCK):
+                nodes[row] = words[nodes[row] + BOUND]
+            copy_entries(walk, first, nodes)
 
     return walk_blocks

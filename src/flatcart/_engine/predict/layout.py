@@ -22,7 +22,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import interface
+from flatcart._engine.jit.decorators import inlined, interface
+from flatcart._engine.jit.intrinsics import copy
 from flatcart._engine.jit.structs import Strided, struct
 from flatcart._engine.jit.views import Bytes, Indices, Ints
 
@@ -36,8 +37,7 @@ BLOCK = 64  # rows that descend together
 class PackedTree(NamedTuple):
     words: Bytes
     sets: Indices  # empty, or begins with an empty bit set for the nodes that have none
-    tiles: Indices  # the top of the tree once more, where it can be walked by vectors
-    n_hops: int  # the layers of tiles
+    tiles: Indices  # the tree once more, if it can be walked by vectors
     shared_depth: int  # to which all rows descend before any is checked for having arrived
     depth: int
 
@@ -51,7 +51,6 @@ class Walk(NamedTuple):
     table: Bytes
     out: Bytes
     entry_bytes: int
-    descend: int  # the address of a callback that takes rows through the tiles, if there is one
 
 
 @interface
@@ -60,13 +59,22 @@ def call_walk(walk: Walk, start: int, stop: int) -> None:
     raise NotImplementedError
 
 
-@interface
-def call_descend(walk: Walk, first: int, nodes: Ints, prefetches: bool) -> None:
-    """Note in `nodes` where each row from `first` on leaves the tiles.
+@inlined
+def _copy_sized(walk: Walk, first: int, leaves: Ints, entry_bytes: int) -> None:
+    table, out = walk.table, walk.out
+    for row in range(BLOCK):
+        copy(out[(first + row) * entry_bytes :], table[leaves[row] * entry_bytes :][:entry_bytes])
 
-    It `prefetches` the next block of X unless later steps do, which hide the wait better.
-    """
-    raise NotImplementedError
+
+@inlined
+def copy_entries(walk: Walk, first: int, leaves: Ints) -> None:
+    """For the block of rows from `first` on."""
+    if walk.entry_bytes == 8:  # a copy of constant size is one instruction
+        _copy_sized(walk, first, leaves, 8)
+    elif walk.entry_bytes == 16:
+        _copy_sized(walk, first, leaves, 16)
+    else:
+        _copy_sized(walk, first, leaves, walk.entry_bytes)
 
 
 def word_type(dtype: np.dtype) -> type:

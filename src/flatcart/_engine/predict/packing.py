@@ -8,7 +8,6 @@ import numpy as np
 
 from flatcart._engine.jit.decorators import kernel
 from flatcart._engine.jit.intrinsics import view_as
-from flatcart._engine.jit.vectors import has_avx512
 from flatcart._engine.jit.views import NO_INDICES, Bytes, Ints
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.predict import tiles
@@ -44,13 +43,11 @@ def pack(tree: TreeArrays, n_features: int, dtype: np.dtype) -> PackedTree:
     shared_depth, depth = int(arrived.searchsorted(arrived[-1] / 4)), len(arrived) - 1
     if depth <= shared_depth + _NEAR_THE_END:
         shared_depth = depth
-    has_tiles = dtype == np.float32 and not categorical and has_avx512()
-    n_hops = tiles.count_hops(n_features, shared_depth) if has_tiles else 0
+    has_tiles = tiles.suit(n_features, dtype) and not categorical
     return PackedTree(
         words=words.view(np.uint8),
         sets=_pack_levels(tree, words, positions) if categorical else NO_INDICES,
-        tiles=tiles.cut_tiles(words, n_hops) if n_hops else NO_INDICES,
-        n_hops=n_hops,
+        tiles=tiles.cut_tiles(words, tree.feature >= 0, depths) if has_tiles else NO_INDICES,
         shared_depth=shared_depth,
         depth=depth,
     )

@@ -1,6 +1,7 @@
 """Chooses the walk and the number of threads that suit the input."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -97,16 +98,13 @@ class Predictor:
             plain.walk_dense(X, self._routes, leaves)
             table.take(leaves, 0, out, "clip")
             return
-        categorical = len(tree.sets) > 0
-        contiguous = X.strides[1] == X.itemsize and not categorical
-        walk_rows = blocked.walk_kernel(blocked.Variant(X.dtype, contiguous, categorical))
+        walk_rows = _choose_walk(X, tree)
         walk = Walk(
             X=X,
             tree=tree,
             table=table.ravel().view(np.uint8),
             out=out.ravel().view(np.uint8),
             entry_bytes=table.nbytes // len(table),
-            descend=tiles.find_descent(X, tree),
         )
         work, most_rows = n_rows * (tree.shared_depth + 1), _MOST_STEPS // (tree.depth + 1)
         n_shares = count_threads(min(work // _WORK_TO_WAKE, n_rows // BLOCK), n_threads)
@@ -126,6 +124,13 @@ class Predictor:
                 return None
             self._packed[X.dtype] = packing.pack(self._tree, self._n_features, X.dtype)
         return self._packed[X.dtype]
+
+
+def _choose_walk(X: np.ndarray, tree: PackedTree) -> Any:
+    has_rows, categorical = X.strides[1] == X.itemsize, len(tree.sets) > 0
+    if len(tree.tiles) and X.itemsize in X.strides:
+        return tiles.walk_kernel(not has_rows)
+    return blocked.walk_kernel(blocked.Variant(X.dtype, has_rows and not categorical, categorical))
 
 
 def _no_ends(X: SparseRows) -> np.ndarray:
@@ -155,7 +160,8 @@ def declare_variants() -> None:
     """Declare each kernel that is otherwise built when an input first needs it."""
     threads.start_layer()
     if has_avx512():
-        tiles.declare_descents()
+        for by_columns in False, True:
+            tiles.walk_kernel(by_columns)
         for has_sets in False, True:
             declare_hop(has_sets)
     for dtype in _FLOATS:

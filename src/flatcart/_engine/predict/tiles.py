@@ -1,9 +1,12 @@
-"""Four depths in one step, for float32 rows that fit two AVX-512 registers.
+"""The fastest walk: four depths in one *hop*, for float32 rows that fit two AVX-512 registers.
 
 A tile is a complete subtree of 15 splits in heap order, as three vectors: features (with the sign
 in their top bit), bounds and exits. One permutation of the row fetches all 15 values, one
 comparison decides all 15 splits, and a table tells which of the 16 exits those decisions lead to.
-An exit is another tile, or after the last hop a node of the packed tree.
+An exit is the number of another tile, or the complement of a leaf's, which is negative.
+
+Rows wait at a leaf until the exit. Every exit of the root's tile is a tile, so that all rows take
+two hops before any is checked for having arrived.
 """
 
 from functools import cache
@@ -11,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import NO_CALLBACK, callback, inlined
-from flatcart._engine.jit.intrinsics import address_in, on_stack, prefetch, view_as
-from flatcart._engine.jit.vectors import LANES, transpose_square
-from flatcart._engine.jit.views import Ints
+from flatcart._engine.jit.decorators import inlined, kernel
+from flatcart._engine.jit.intrinsics import address_in, larger, on_stack, prefetch, smaller, view_as
+from flatcart._engine.jit.structs import Strided
+from flatcart._engine.jit.vectors import LANES, has_avx512, transpose_square
+from flatcart._engine.jit.views import Bytes, Indices, Ints
 from flatcart._engine.memory import CACHE_LINE, aligned_empty
 from flatcart._engine.predict.layout import (
     BLOCK,
@@ -24,16 +28,17 @@ from flatcart._engine.predict.layout import (
     SIGN,
     PackedTree,
     Walk,
-    call_descend,
+    copy_entries,
 )
 from flatcart._engine.predict.picks import SIGN_BIT, compare_picked
 
 TILE_DEPTH = 4
-_FIRST_HOPS = 2  # through tiles so few that they stay in the nearest cache
-_N_SPLITS, _MOST_COLUMNS = LANES - 1, 2 * LANES
+_TOP_DEPTH, _TOP_TILES = 2 * TILE_DEPTH, 1 + LANES  # of the first two hops
+_N_SPLITS, _MOST_COLUMNS, _HEAP_SIZE = LANES - 1, 2 * LANES, 2 * LANES
 _FEATURES, _BOUNDS, _EXITS, _TILE_WORDS = range(0, 4 * LANES, LANES)
 _FLOAT_BYTES = 4
-_SQUARE_FLOATS = LANES * _MOST_COLUMNS
+_CACHED_WORDS = 2**20  # fewer tiles stay near enough that prefetching only costs time
+_BLOCK_FLOATS = BLOCK * _MOST_COLUMNS
 
 
 def _exit_table() -> np.ndarray:
@@ -47,99 +52,115 @@ def _exit_table() -> np.ndarray:
 EXIT_OF = _exit_table()
 
 
-def count_hops(n_features: int, shared_depth: int) -> int:
-    """None for wide rows, or else two to four: a fifth layer would not stay in the cache."""
-    if n_features > _MOST_COLUMNS:
-        return 0
-    if shared_depth >= 4 * TILE_DEPTH:
-        return 4
-    return 3 if shared_depth > 2 * TILE_DEPTH else 2
+def suit(n_features: int, dtype: np.dtype) -> bool:
+    return dtype == np.float32 and n_features <= _MOST_COLUMNS and has_avx512()
 
 
-def cut_tiles(words: np.ndarray, n_hops: int) -> np.ndarray:
-    """The top of a packed tree as tiles, layer by layer. Rows wait at a leaf here too."""
-    n_tiles = sum(LANES**layer for layer in range(n_hops))
-    tiles = aligned_empty((n_tiles, 3, LANES), np.uint32)
-    first, nodes = 0, np.zeros(1, np.int64)
-    for layer in range(n_hops):
-        heap = np.zeros((nodes.size, _N_SPLITS + LANES), np.int64)
-        heap[:, 0] = nodes.ravel()
-        for split in range(_N_SPLITS):
-            heap[:, 2 * split + 1] = words[heap[:, split] + CHILDREN]
-            heap[:, 2 * split + 2] = heap[:, 2 * split + 1] | 1
-        splits, nodes, end = heap[:, :LANES], heap[:, _N_SPLITS:], first + len(heap)
-        next_tiles = end + np.arange(nodes.size).reshape(nodes.shape)
-        signs = words[splits + SIGN]
-        features, bounds, exits = tiles[first:end].transpose(1, 0, 2)
-        features[:] = words[splits + FEATURE] | (signs & np.uint32(SIGN_BIT))
-        bounds[:] = np.where(np.isnan(signs.view(np.float32)), signs, words[splits + BOUND])
-        exits[:] = nodes if layer == n_hops - 1 else next_tiles
-        first = end
-    return tiles.reshape(-1).view(np.int32)
+def cut_tiles(words: np.ndarray, is_split: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """From the words of a packed tree that has no categorical splits."""
+    begins_tile = is_split & (depths >= _TOP_DEPTH) & (depths % TILE_DEPTH == 0)
+    n_tiles = _TOP_TILES + int(np.count_nonzero(begins_tile))
+    tiles = aligned_empty((n_tiles * _TILE_WORDS,), np.int32)
+    _cut_tiles(words.view(np.uint8), tiles)
+    return tiles
+
+
+@kernel
+def _cut_tiles(packed: Bytes, tiles: Indices) -> None:
+    """Breadth first. Until a tile is cut, its first word holds its node."""
+    words, floats = view_as(packed, np.uint32), view_as(packed, np.float32)
+    heap, n_tiles = on_stack(_HEAP_SIZE, np.int64), 1
+    tiles[0] = 0
+    for start in range(0, len(tiles), _TILE_WORDS):
+        tile = tiles[start:]
+        heap[0] = tile[0]
+        for at in range(_N_SPLITS):
+            node = heap[at]
+            sign, first = words[node + SIGN], words[node + CHILDREN]
+            compares = floats[node + SIGN] == floats[node + SIGN]
+            tile[_FEATURES + at] = words[node + FEATURE] | (sign & SIGN_BIT)
+            tile[_BOUNDS + at] = words[node + BOUND] if compares else sign
+            heap[2 * at + 1], heap[2 * at + 2] = first, first + (first != node)
+        tile[_FEATURES + _N_SPLITS] = tile[_BOUNDS + _N_SPLITS] = 0
+        for exit in range(LANES):
+            node = heap[_N_SPLITS + exit]
+            tile[_EXITS + exit] = ~words[node + BOUND]
+            if start == 0 or words[node + CHILDREN] != node:
+                tile[_EXITS + exit], tiles[n_tiles * _TILE_WORDS] = n_tiles, node
+                n_tiles += 1
 
 
 @inlined
-def _hop(tree: PackedTree, row_address: int, n_columns: int, tile: int) -> int:
-    words = view_as(tree.tiles, np.uint32)[tile * _TILE_WORDS :]
-    features, bounds = address_in(words, _FEATURES), address_in(words, _BOUNDS)
+def _hop(tiles: Indices, row_address: int, n_columns: int, number: int) -> int:
+    tile = tiles[number * _TILE_WORDS :]
+    features, bounds = address_in(tile, _FEATURES), address_in(tile, _BOUNDS)
     decisions = compare_picked(row_address, n_columns, features, bounds) & ((1 << _N_SPLITS) - 1)
-    return words[_EXITS + EXIT_OF[decisions]]
+    return tile[_EXITS + EXIT_OF[decisions]]
 
 
 @inlined
-def _take_first_hops(tree: PackedTree, row_address: int, n_columns: int) -> int:
-    return _hop(tree, row_address, n_columns, _hop(tree, row_address, n_columns, 0))
+def _take_first_hops(tiles: Indices, row_address: int, n_columns: int) -> int:
+    return _hop(tiles, row_address, n_columns, _hop(tiles, row_address, n_columns, 0))
 
 
 @inlined
-def _hop_on(tree: PackedTree, address: int, row_stride: int, n_columns: int, nodes: Ints) -> None:
-    """A layer at a time, so that the rows wait for their tiles together."""
-    for _ in range(_FIRST_HOPS, tree.n_hops):
-        for row in range(len(nodes)):
-            nodes[row] = _hop(tree, address + row * row_stride, n_columns, nodes[row])
+def _hop_on(tree: PackedTree, address: int, row_stride: int, n_columns: int, exits: Ints) -> None:
+    """In rounds, so that the rows of a block wait for their tiles together."""
+    tiles, active, n_active = tree.tiles, on_stack(BLOCK, np.int64), BLOCK
+    for row in range(BLOCK):
+        active[row] = row
+    for _ in range(_TOP_DEPTH, tree.depth, TILE_DEPTH):
+        n_left = 0
+        for turn in range(n_active):
+            active[n_left] = row = active[turn]
+            n_left += exits[row] >= 0
+        if not n_left:
+            return
+        n_active = n_left
+        for turn in range(n_active):
+            row = active[turn]
+            exits[row] = number = _hop(tiles, address + row * row_stride, n_columns, exits[row])
+            if len(tiles) > _CACHED_WORDS:
+                for vector in range(0, _TILE_WORDS, LANES):
+                    prefetch(address_in(tiles, larger(number, 0) * _TILE_WORDS + vector))
+
+
+@inlined
+def _turn_into_rows(X: Strided, first: int, rows: Indices) -> None:
+    """Sixteen rows of an X whose columns are contiguous."""
+    corner = X.address + first * _FLOAT_BYTES
+    for column in range(X.n_columns):
+        prefetch(corner + BLOCK * _FLOAT_BYTES + column * X.column_stride)
+    for column in range(0, X.n_columns, LANES):
+        source, target = corner + column * X.column_stride, address_in(rows, column)
+        transpose_square(source, X.column_stride, X.n_columns - column, target)
 
 
 @cache
-def declare_descents() -> tuple[Any, Any]:
-    """Declared on use, since a processor without AVX-512 must never compile them."""
+def walk_kernel(by_columns: bool) -> Any:
+    """With the signature of `call_walk`. A processor without AVX-512 must never compile it."""
 
-    @callback
-    def descend_rows(walk: Walk, first: int, nodes: Ints, prefetches: bool) -> None:
-        X = walk.X
-        for row in range(BLOCK):
-            address = X.address + (first + row) * X.row_stride
-            if prefetches:
-                prefetch(address + BLOCK * X.row_stride)
-                prefetch(address + BLOCK * X.row_stride + CACHE_LINE)
-            nodes[row] = _take_first_hops(walk.tree, address, X.n_columns)
-        _hop_on(walk.tree, X.address + first * X.row_stride, X.row_stride, X.n_columns, nodes)
+    @kernel
+    def walk_tiles(walk: Walk, start: int, stop: int) -> None:
+        X, tiles = walk.X, walk.tree.tiles
+        exits, rows = on_stack(BLOCK, np.int64), on_stack(_BLOCK_FLOATS, np.int32)
+        for block in range(start, stop, BLOCK):
+            first = smaller(block, X.n_rows - BLOCK)  # the last block overlaps the one before
+            address, stride, n_columns = X.address + first * X.row_stride, X.row_stride, X.n_columns
+            if by_columns:
+                address, stride = address_in(rows, 0), _MOST_COLUMNS * _FLOAT_BYTES
+            for group in range(0, BLOCK, LANES):
+                if by_columns:
+                    _turn_into_rows(X, first + group, rows[group * _MOST_COLUMNS :])
+                for row in range(group, group + LANES):
+                    if not by_columns:
+                        prefetch(address + (row + BLOCK) * stride)
+                        prefetch(address + (row + BLOCK) * stride + CACHE_LINE)
+                    exits[row] = _take_first_hops(tiles, address + row * stride, n_columns)
+            if walk.tree.depth > _TOP_DEPTH:
+                _hop_on(walk.tree, address, stride, n_columns, exits)
+            for row in range(BLOCK):
+                exits[row] = ~exits[row]
+            copy_entries(walk, first, exits)
 
-    @callback
-    def descend_columns(walk: Walk, first: int, nodes: Ints, prefetches: bool) -> None:
-        X, square = walk.X, on_stack(_SQUARE_FLOATS, np.float32)
-        for start in range(0, BLOCK, LANES):
-            corner = X.address + (first + start) * _FLOAT_BYTES
-            for column in range(X.n_columns if prefetches else 0):
-                prefetch(corner + BLOCK * _FLOAT_BYTES + column * X.column_stride)
-            for column in 0, LANES:
-                if column < X.n_columns:
-                    source, target = corner + column * X.column_stride, address_in(square, column)
-                    transpose_square(source, X.column_stride, X.n_columns - column, target)
-            for row in range(LANES):
-                address = address_in(square, row * _MOST_COLUMNS)
-                nodes[start + row] = _take_first_hops(walk.tree, address, _MOST_COLUMNS)
-            address, row_stride = address_in(square, 0), _MOST_COLUMNS * _FLOAT_BYTES
-            _hop_on(walk.tree, address, row_stride, _MOST_COLUMNS, nodes[start : start + LANES])
-
-    return descend_rows, descend_columns
-
-
-def find_descent(X: np.ndarray, tree: PackedTree) -> int:
-    """The address of the callback that takes `X` through the tiles, if it is laid out for one."""
-    row_stride, column_stride = X.strides
-    if not tree.n_hops or _FLOAT_BYTES not in (row_stride, column_stride):
-        return NO_CALLBACK
-    descend_rows, descend_columns = declare_descents()
-    return call_descend.address_of(
-        descend_rows if column_stride == _FLOAT_BYTES else descend_columns
-    )
+    return walk_tiles
