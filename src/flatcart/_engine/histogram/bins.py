@@ -38,7 +38,7 @@ class Bins(NamedTuple):
     edges: Floats2  # by feature: the `N_EDGES` upper edges, then every sixteenth of them again
     scales: Scales
     guesses: Bytes2
-    lows: Floats  # by bucket: the least and greatest value in it, over all rows
+    lows: Floats  # by bucket: a range that holds its values in all rows, and no other's
     highs: Floats
 
 
@@ -71,7 +71,7 @@ def _place_edges(sample: Floats, most_bins: int, edges: Floats) -> int:
         n_free = most_bins - 1 - n_edges
         is_frequent = (end - first) * most_bins > _FREQUENT * size
         if is_frequent and n_free > (n_distinct if n_distinct < n_free + 2 else 1):
-            edges[n_edges] = value - larger(abs(value) * 2.3e-16, 5e-324)  # the float before it
+            edges[n_edges] = value - larger(abs(value) * 1.5e-16, 5e-324)  # the float before it
             n_edges += n_edges == 0 or edges[n_edges] > edges[n_edges - 1]
         share = end / size
         reached = 0.5 * (1.0 + math.sqrt(share) - math.sqrt(1.0 - share))  # steep at both ends
@@ -98,7 +98,7 @@ def _bin_features(samples: Floats2, first: int, n_levels: Ints, most_bins: int, 
 
 
 def make_bins(sample: np.ndarray, n_levels: np.ndarray, width: int, team: Team) -> Bins:
-    """Bins that suit a sample of the rows. Their `lows` and `highs` are still to be found."""
+    """Bins that suit a sample of the rows. Their `lows` and `highs` are still to be widened."""
     n_features = len(n_levels)
     most_bins = _HISTOGRAM_BYTES // (8 * width * n_features)
     most_bins = min(max(most_bins, _FEWEST_BINS), MOST_BINS)
@@ -112,14 +112,33 @@ def make_bins(sample: np.ndarray, n_levels: np.ndarray, width: int, team: Team) 
     )
     group = -(-n_features // team.size)
 
-    def bin_group(first: int) -> None:
+    def bin_group(first: int) -> np.ndarray:
+        """Returns how often each feature's sorted sample rises."""
         samples = np.array(sample[:, first : first + group].T, np.float64, order="C")
         samples.sort(axis=1)
         _bin_features(samples, first, n_levels, most_bins, bins)
+        return np.count_nonzero(samples[:, 1:] > samples[:, :-1], axis=1)
 
-    team.map(bin_group, range(0, n_features, group), _SAMPLE_COST * sample.size)
-    n_buckets = np.cumsum(bins.offsets, out=bins.offsets)[-1]
-    return bins._replace(lows=np.full(n_buckets, np.inf), highs=np.full(n_buckets, -np.inf))
+    n_rises = team.map(bin_group, range(0, n_features, group), _SAMPLE_COST * sample.size)
+    np.cumsum(bins.offsets, out=bins.offsets)
+    is_continuous = (np.concatenate(n_rises) > 2 * most_bins) & (n_levels == 0)
+    return _with_first_ranges(bins, np.flatnonzero(is_continuous))
+
+
+def _with_first_ranges(bins: Bins, continuous: np.ndarray) -> Bins:
+    """Ranges start empty, and encoding is slow for each value that widens one.
+
+    So the bins of `continuous` features, which their values will nearly fill, start full. Those
+    that come near 0 do not, since most of the floats in them would be nearer to it than any value.
+    """
+    lows, highs = np.full(bins.offsets[-1], np.inf), np.full(bins.offsets[-1], -np.inf)
+    edges = bins.edges[continuous, :MOST_BINS]
+    before, last = edges[:, :-1], edges[:, 1:]
+    with np.errstate(under="ignore"):
+        is_full = (last / 2 < before) | (last < before / 2)
+        buckets = (bins.offsets[continuous, None] + np.arange(1, MOST_BINS))[is_full]
+        lows[buckets], highs[buckets] = np.nextafter(before[is_full], np.inf), last[is_full]
+    return bins._replace(lows=lows, highs=highs)
 
 
 def join_ranges(parts: list[Bins]) -> Bins:

@@ -16,7 +16,9 @@ from flatcart._engine.jit.vectors import LANES, count_less
 from flatcart._engine.jit.views import NO_BYTES2, Bytes, Bytes2, Floats, Ints
 from flatcart._engine.team import Team
 
-_TILE = 512  # rows, which stay in the cache while one feature after another is read
+_TILE = 256  # rows, which stay in the cache while one feature after another is read
+_MOST_TILES = 32  # of an item. Threads that write neighbouring parts of a column slow each other
+_ITEMS_A_THREAD = 8
 _CELL_COST = 2  # nanoseconds
 
 
@@ -66,8 +68,9 @@ def _encode_tile(table: Binned, feature: int, first: int, values: Floats, places
     lows, highs = bins.lows[bins.offsets[feature] :], bins.highs[bins.offsets[feature] :]
     for i in range(len(values)):
         value, code = values[i], int(guesses[places[i]])
-        code += edges[code] < value
-        if not (lows[code] <= value) & (value <= highs[code]):  # a bad guess, or a new extreme
+        code += highs[code] < value
+        is_in_range = larger(lows[code], value) <= smaller(highs[code], value)  # in one comparison
+        if not is_in_range:  # a bad guess, or a new extreme
             code = LANES * count_less(edges, N_EDGES, value)
             code += count_less(edges, code, value)
             lows[code], highs[code] = smaller(value, lows[code]), larger(value, highs[code])
@@ -81,17 +84,17 @@ def _encode_tile(table: Binned, feature: int, first: int, values: Floats, places
 
 
 @kernel
-def _encode(claims: Claims, table: Binned, values: Floats, places: Ints) -> None:
-    """Fill the codes, and widen the bins' ranges. An item is a tile of rows."""
-    for tile in claimed(claims):
-        first = tile * _TILE
-        n_rows = smaller(_TILE, table.X.n_rows - first)
-        for feature in range(table.X.n_columns):
-            _encode_tile(table, feature, first, values[:n_rows], places)
+def _encode(claims: Claims, table: Binned, item_rows: int, values: Floats, places: Ints) -> None:
+    """Fill the codes, and widen the bins' ranges. An item is some tiles of rows."""
+    for item in claimed(claims):
+        end = smaller((item + 1) * item_rows, table.X.n_rows)
+        for first in range(item * item_rows, end, _TILE):
+            for feature in range(table.X.n_columns):
+                _encode_tile(table, feature, first, values[: smaller(_TILE, end - first)], places)
 
 
 def encode(X: np.ndarray, bins: Bins, team: Team, transposes: bool) -> Binned:
-    """The ranges of the resulting bins are those of this X alone."""
+    """The ranges of the resulting bins are widened by this X alone."""
     table = Binned(
         X=X,
         bins=bins,
@@ -99,12 +102,13 @@ def encode(X: np.ndarray, bins: Bins, team: Team, transposes: bool) -> Binned:
         columns=np.empty(X.shape[::-1], np.uint8) if transposes else NO_BYTES2,
     )
     bins_of: dict[int, Bins] = {}
+    item_rows = _TILE * min(1 + len(X) // (_TILE * _ITEMS_A_THREAD * team.size), _MOST_TILES)
 
     def encode_tiles(thread: int, claims: np.ndarray) -> None:
         if thread not in bins_of:
             bins_of[thread] = bins._replace(lows=bins.lows.copy(), highs=bins.highs.copy())
         own = table._replace(bins=bins_of[thread])
-        _encode(claims, own, np.empty(_TILE), np.empty(_TILE, np.int64))
+        _encode(claims, own, item_rows, np.empty(_TILE), np.empty(_TILE, np.int64))
 
-    team.share(encode_tiles, -(-len(X) // _TILE), _CELL_COST * X.size)
+    team.share(encode_tiles, -(-len(X) // item_rows), _CELL_COST * X.size)
     return table._replace(bins=join_ranges(list(bins_of.values())))
