@@ -10,8 +10,8 @@ from flatcart._engine.jit.claims import Claims, claimed
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import address_in, clear, prefetch, smaller
 from flatcart._engine.jit.structs import struct
-from flatcart._engine.jit.vectors import QUAD, plus_quad, store_quad
-from flatcart._engine.jit.views import Floats, Floats2, Indices, Ints
+from flatcart._engine.jit.vectors import QUAD, Quad, plus_quad, quad_of_one, store_quad
+from flatcart._engine.jit.views import Bytes, Floats, Floats2, Indices, Ints
 from flatcart._engine.rules.buckets import add_buckets, add_row, fits_a_quad, quad_of
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT
 
@@ -39,19 +39,37 @@ class _Share(NamedTuple):
 
 
 @inlined
+def _read_row(rows: Rows, share: _Share, i: int) -> tuple[Bytes, Quad]:
+    """The codes and the bucket of the share's row `i`. Past the last row, the bucket is empty."""
+    order, first, end, centres, _ = share
+    targets, codes, last = rows.targets, rows.table.codes, len(order) - 1
+    row, ahead = order[smaller(i, last)], order[smaller(i + AHEAD, last)]
+    prefetch_targets(targets, ahead)
+    prefetch(address_in(codes, ahead) + first)
+    prefetch(address_in(codes, ahead) + end - 1)
+    return codes[row][first:], quad_of(targets, row, centres[0]) if i <= last else quad_of_one(0.0)
+
+
+@inlined
+def _add_quad(buckets: Floats, code: int, added: Quad) -> None:
+    store_quad(buckets, QUAD * code, plus_quad(buckets, QUAD * code, added))
+
+
+@inlined
 def _sum_quads(rows: Rows, share: _Share) -> None:
-    order, first, end, centres, histogram = share
-    targets, all_codes, centre = rows.targets, rows.table.codes, centres[0]
-    offsets = rows.table.bins.offsets[first:end]
-    for i in range(len(order)):
-        ahead = order[smaller(i + AHEAD, len(order) - 1)]
-        prefetch_targets(targets, ahead)
-        prefetch(address_in(all_codes, ahead) + first)
-        prefetch(address_in(all_codes, ahead) + end - 1)
-        codes, added = all_codes[order[i]][first:], quad_of(targets, order[i], centre)
+    """Four rows at a time, which then share the cost of finding each feature's buckets."""
+    offsets = rows.table.bins.offsets[share.first : share.end]
+    for i in range(0, len(share.order), 4):
+        codes_a, a = _read_row(rows, share, i)
+        codes_b, b = _read_row(rows, share, i + 1)
+        codes_c, c = _read_row(rows, share, i + 2)
+        codes_d, d = _read_row(rows, share, i + 3)
         for feature in range(len(offsets)):
-            at = QUAD * (offsets[feature] + codes[feature])
-            store_quad(histogram, at, plus_quad(histogram, at, added))
+            buckets = share.histogram[QUAD * offsets[feature] :]
+            _add_quad(buckets, codes_a[feature], a)
+            _add_quad(buckets, codes_b[feature], b)
+            _add_quad(buckets, codes_c[feature], c)
+            _add_quad(buckets, codes_d[feature], d)
 
 
 @inlined
