@@ -29,7 +29,7 @@ _LEAST_GROUP = 5  # features; for fewer, reading the rows again costs more than 
 # A piece has a histogram of its own, which takes as long to clear and add as a few rows to sum.
 _LEAST_PIECE_ROWS, _PIECE_ROWS_A_FLOAT = 1 << 15, 32
 _SPARE_BYTES = 16 << 20
-_ROUTING_COST = 4  # nanoseconds a row
+_ROUTING_COST, _READING_COST = 4, 8  # nanoseconds a row
 
 
 class LocalRows:
@@ -98,7 +98,7 @@ class LocalRows:
         team.share(
             lambda _, claims: summing.sum_pieces(claims, rows, job, np.empty(rows.rules.width)),
             n_items=len(turns) * (len(job.groups) - 1),
-            work=n_rows * n_features // 2 + histograms.size // 8,
+            work=n_rows * (_READING_COST + n_features // 2) + histograms.size // 8,
         )
         if n_spares:
             n_slices = -(-n_floats // summing.SLICE)
@@ -110,14 +110,17 @@ class LocalRows:
         costs = costs[: probing.cut_runs(batch, intervals, self._team.size, runs, costs)]
         found = probing.make_findings(rows.rules, rows.targets, intervals)
         turns = (-costs).argsort()
-        probe = probing.Probe(batch=batch, intervals=intervals, runs=runs, turns=turns, found=found)
 
-        def probe_runs(_: int, claims: np.ndarray) -> None:
+        def probe_runs(_: int, claims: np.ndarray) -> np.ndarray:
+            """Counts the cells on its own, since threads that share a cache line wait for it."""
+            own = found._replace(filled=found.filled.copy())
+            job = probing.Probe(batch=batch, intervals=intervals, runs=runs, turns=turns, found=own)
             prober = probing.make_prober(len(self.bins.lows), rows.table.X.shape[1])
-            probing.probe_runs(claims, rows, probe, prober)
+            probing.probe_runs(claims, rows, job, prober)
+            return own.filled
 
-        self._team.share(probe_runs, len(costs), int(costs.sum()))
-        return found
+        filled = self._team.share(probe_runs, len(costs), int(costs.sum()))
+        return found._replace(filled=np.add.reduce(filled))
 
     def describe_root(self) -> Children:
         job = self._part(np.zeros(1, np.int64), np.empty(0, Split.dtype), NO_INDICES)

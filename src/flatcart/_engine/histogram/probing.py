@@ -100,8 +100,21 @@ def widen(lows: Floats, highs: Floats, finer: int, value: float) -> None:
 
 
 @inlined
-def _confirm_hits(rows: Rows, probe: Probe, hits: Ints) -> int:
-    """Keep the hits that lie in an interval, now with that very one, and count them.
+def _fetch_cell(rows: Rows, row: int, value: float, found: Findings, cell: int) -> None:
+    targets, cells = rows.targets, found.targets
+    found.values[cell] = value
+    for output in range(rows.rules.n_outputs):
+        if len(targets.y):
+            cells.y[cell, output] = targets.y[row, output]
+        else:
+            cells.labels[cell, output] = targets.labels[row, output]
+    if len(targets.weight):
+        cells.weight[cell] = targets.weight[row]
+
+
+@inlined
+def _fetch_hits(rows: Rows, probe: Probe, hits: Ints) -> int:
+    """Keep and count those that lie in an interval to be refined, now with that very one.
 
     Once a bin has been refined, its intervals are several, and no longer fill it.
     """
@@ -120,43 +133,29 @@ def _confirm_hits(rows: Rows, probe: Probe, hits: Ints) -> int:
             at += half * (intervals[at + half].low <= value)
             n_later -= half
         interval = intervals[at]
-        hits[n_kept] = make_hit(at, row)
-        n_kept += (interval.low <= value) & (value <= interval.high)
+        is_inside = (interval.low <= value) & (value <= interval.high)
         if interval.refines:
+            hits[n_kept] = make_hit(at, row)
+            n_kept += is_inside
             finer = interval.slot * N_FINER + finer_bin(interval.low, interval.high, value)
             prefetch(address_in(found.buckets[0], finer))
             prefetch(address_in(found.lows[0], finer))
             prefetch(address_in(found.highs[0], finer))
+        elif is_inside and found.filled[at] < interval.count:  # holds unless X is changed under us
+            _fetch_cell(rows, row, value, found, interval.slot + found.filled[at])
+            found.filled[at] += 1
     return n_kept
-
-
-@inlined
-def _copy_targets(targets: Targets, row: int, n_outputs: int, cells: Targets, cell: int) -> None:
-    for output in range(n_outputs):
-        if len(targets.y):
-            cells.y[cell, output] = targets.y[row, output]
-        else:
-            cells.labels[cell, output] = targets.labels[row, output]
-    if len(targets.weight):
-        cells.weight[cell] = targets.weight[row]
 
 
 @helper
 def _take_hits(rows: Rows, probe: Probe, hits: Ints, centres: Floats) -> None:
-    rules, targets, found = rows.rules, rows.targets, probe.found
-    for i in range(_confirm_hits(rows, probe, hits)):
-        row, at = row_of(hits[i]), interval_of(hits[i])
-        interval = probe.intervals[at]
+    found = probe.found
+    for i in range(_fetch_hits(rows, probe, hits)):
+        row, interval = row_of(hits[i]), probe.intervals[interval_of(hits[i])]
         value = dense_cell(rows.table.X, row, interval.feature)
-        if interval.refines:
-            slot, finer = interval.slot, finer_bin(interval.low, interval.high, value)
-            add_row(rules, targets, row, centres, found.buckets[slot, finer])
-            widen(found.lows[slot], found.highs[slot], finer, value)
-        elif found.filled[at] < interval.count:  # holds unless X is changed under us
-            cell = interval.slot + found.filled[at]
-            found.filled[at] += 1
-            found.values[cell] = value
-            _copy_targets(targets, row, rules.n_outputs, found.targets, cell)
+        slot, finer = interval.slot, finer_bin(interval.low, interval.high, value)
+        add_row(rows.rules, rows.targets, row, centres, found.buckets[slot, finer])
+        widen(found.lows[slot], found.highs[slot], finer, value)
 
 
 @kernel

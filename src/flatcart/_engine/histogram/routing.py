@@ -87,15 +87,15 @@ def _find_sides(rows: Rows, split: Split, order: Indices, router: Router, neares
         return
     column, step = column_of(table, feature)
     for i in range(len(order)):
-        ahead = order[smaller(i + 2 * AHEAD, len(order) - 1)]
-        prefetch(address_in(column, ahead * step))
-        prefetch_targets(rows.targets, ahead)
+        if step > 1:
+            prefetch(address_in(column, order[smaller(i + 2 * AHEAD, len(order) - 1)] * step))
+        prefetch_targets(rows.targets, order[i])
         sides[i] = side = bin_sides[column[order[i] * step]]
-        unknown[n_unknown] = i
-        n_unknown += side == _UNKNOWN
+        if side == _UNKNOWN:
+            prefetch(cell_address(table.X, order[i], feature))
+            unknown[n_unknown] = i
+            n_unknown += 1
     for turn in range(n_unknown):
-        ahead = order[unknown[smaller(turn + AHEAD, n_unknown - 1)]]
-        prefetch(cell_address(table.X, ahead, feature))
         value = dense_cell(table.X, order[unknown[turn]], feature)
         sides[unknown[turn]] = goes_left = value <= split.below
         nearest[0] = larger(nearest[0], value if goes_left else -math.inf)
