@@ -68,8 +68,8 @@ class Schema:
     output_names: tuple[str, ...] | None = None
     # Models saved or pickled without this entry read a float32 bit for bit, not as it prints.
     widens_float32: bool = False
-    # For wording splits, and no prediction: the columns that had no fraction in training, and the
-    # rows of each level in a sample of it. Either may leave out any column.
+    # For exports, and no prediction: the columns that had no fraction in training, and the rows of
+    # each level in a sample of it. Either may leave out any column.
     whole: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
     level_counts: dict[int, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
 

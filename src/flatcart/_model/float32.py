@@ -2,7 +2,8 @@
 
 The tree does not keep its training values, but a threshold lies midway between two of them, and so
 shows how finely they were written. Two splits on one path show how densely they lie. A lone split
-shows no density, so a column of very small spread may pass if the tree splits it only once.
+shows no density, so a column of very small spread may pass if the tree splits it only once. Nor
+does every split show that it parts two values which differ only in their last digits.
 """
 
 from typing import Any
@@ -20,6 +21,8 @@ _MOST_JUDGED = 200  # thresholds of a column; more would tell nothing new
 _NEIGHBOURS = 128  # the last digits of float32 values repeat within about so many steps
 _MANY_ROWS = 20  # fewer may be stragglers, far from all other values
 _TOLERATED = 5e-4  # the share of rows that may lie within rounding of a threshold
+_MOST_IN_NOISE = 2e-3  # the share of rows that splits within rounding errors may part
+_ALL_WHOLE = 2.0**24  # up to here float32 holds every whole number
 _NO_CENTS = 2.0**17  # from here a float32 step is more than 0.01
 _OFTEN_WHOLE = 2.0**43  # from here a float64 has so few fractions that it may lack one by chance
 # Where a step is less than this share of the column's spread, rounding moves next to no row.
@@ -81,11 +84,30 @@ def _check_tree(tree: Tree, schema: Schema, advice: str) -> None:
     features, starts = np.unique(tree.feature[splits], return_index=True)
     last_nodes = _last_nodes(tree)
     for feature, nodes in zip(features.tolist(), np.split(splits, starts[1:]), strict=False):
-        if feature not in schema.encoded and _too_coarse(tree, nodes, last_nodes):
+        is_exact = feature in schema.whole and np.abs(tree.threshold[nodes]).max() < _ALL_WHOLE
+        if feature in schema.encoded or is_exact:
+            continue
+        # Older models left midpoints as noisy as they came.
+        noisy = nodes[:0] if schema.widens_float32 else _splits_in_noise(tree, nodes)
+        if len(noisy) or _too_coarse(tree, nodes, last_nodes):
+            example = tree.threshold[(noisy if len(noisy) else nodes).min()]
             raise ValueError(
                 f"float32 is too coarse for {schema.describe(feature)}, which is split at values "
-                f"such as {tree.threshold[nodes.min()]}: rows would change sides. {advice}"
+                f"such as {example}: rows would change sides. {advice}"
             )
+
+
+def _splits_in_noise(tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    """Those that part values which differ only by rounding errors, if they part many rows.
+
+    A threshold just misses a short decimal only where the values on its two sides leave no room.
+    """
+    cuts = tree.threshold[nodes]
+    with np.errstate(over="ignore", invalid="ignore"):
+        decimals = as_printed(cuts.astype(np.float32))
+        noisy = nodes[_same(cuts, decimals) & (cuts != decimals)]
+    is_many = _smaller_sides(tree, noisy).sum() > _MOST_IN_NOISE * tree.n_node_samples[0]
+    return noisy if is_many else noisy[:0]
 
 
 def _too_coarse(tree: Tree, nodes: np.ndarray, last_nodes: np.ndarray) -> bool:
