@@ -48,7 +48,7 @@ def _by_offset(values: np.ndarray, low: int, high: int) -> Factors:
     offsets = values - np.int32(low) if low else values
     span = high - low + 1
     used = np.arange(span) if span <= 2 else used_codes(offsets, span)
-    return renumber(offsets, used, span), used + low
+    return renumber(offsets, used, span), used + low if low else used
 
 
 def used_codes(codes: np.ndarray, n_codes: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from flatcart._inputs.cells import Cells, Numbers
 from flatcart._inputs.columns import decide_column, encode_column, survey_column
 from flatcart._inputs.factorize import translate
 from flatcart._inputs.limits import check_training_shape
-from flatcart._inputs.matrices import Matrix, for_any_kernel
+from flatcart._inputs.matrices import Matrix, engine_numbers, for_any_kernel
 from flatcart._inputs.parameters import declared_categories
 from flatcart._inputs.tables import Table, open_table
 from flatcart._inputs.values import ColumnError
@@ -40,6 +40,10 @@ class Widened(np.ndarray):
 
 def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
     """Encode training rows, and return the schema that encodes later ones alike."""
+    is_array = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
+    if is_array and type(categorical_features) is str and categorical_features == "from_dtype":
+        check_training_shape(X.shape)  # the commonest, where small fits feel every step
+        return engine_numbers(X), Schema(X.shape[1])
     table = open_table(X)
     check_training_shape(table.shape)
     n_rows, n_features = table.shape

@@ -100,6 +100,11 @@ def read_labels(
 
     A missing label, which only a row of zero `weight` may have, gets -1.
     """
+    y = outputs.columns
+    if isinstance(y, np.ndarray) and y.shape[1] == 1 and y.dtype.kind in "biu":  # no gaps
+        codes, labels = factorize(y[:, 0])
+        check_limit(len(labels), "classes", "y")
+        return np.ascontiguousarray(codes, np.int32)[:, None], [labels]
     coded = [_code_classes(cells, weight) for cells in _each_output(outputs)]
     classes = [labels for _, labels in coded]
     if len(coded) == 1:
