@@ -59,7 +59,7 @@ def test_any_mix_of_numbers(library, n_tables, monkeypatch):
         frame = MAKERS[library](table)
         fits = read_both_ways(monkeypatch, lambda X=frame: read_features(X, "from_dtype"))
         (matrix, schema), (expected, expected_schema) = fits
-        assert schema == expected_schema
+        assert schema == expected_schema and list(schema.encoded) == list(expected_schema.encoded)
         assert_array_equal(as_compared(matrix, schema), as_compared(expected, schema))
 
         used = sorted(rng.permutation(schema.n_features)[: rng.choice([3, 6, 9])].tolist())
@@ -231,3 +231,11 @@ def test_a_wide_y_keeps_its_type(library, dtype):
     Y[:10, 3] = Y[:10, 3] == 0
     assert model.score(X, Y) == 0.75
     assert model.score(X, np.where(np.arange(40)[:, None] < 20, 5, Y)) == 0.5
+
+
+@pytest.mark.parametrize("library", MAKERS)
+def test_a_frame_of_booleans_is_not_one_of_numbers(library):
+    table = random_table(np.random.default_rng(5), 50, ["?"] * 6, has_gaps=False)
+    matrix, schema = read_features(MAKERS[library](table), "from_dtype")
+    assert [schema.column(feature).kind for feature in range(6)] == ["boolean"] * 6
+    assert_array_equal(matrix, table.to_pandas())

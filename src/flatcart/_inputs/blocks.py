@@ -1,6 +1,6 @@
 """Many columns of plain numbers, read at once, since to read one has a fixed cost.
 
-In fit no boolean is a plain number, since it has a kind of its own, and nor is any text.
+In fit a block holds no text, and booleans only if that is its dtype: both have kinds of their own.
 """
 
 from collections.abc import Mapping, Sequence

@@ -24,7 +24,7 @@ from flatcart._inputs.values import (
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64, Decimal, type(None)})
 _KIND_OF_DTYPE = {"b": "boolean", "M": "datetime", "m": "duration"}
-_FEW_LABELS, _FEW_OBJECTS = 16, 200
+_FEW_LABELS, _FEW_OBJECTS = 16, 200  # so few do not repay the start of a quicker reader
 
 
 class Numbers(NamedTuple):

@@ -14,11 +14,12 @@ from flatcart._inputs.matrices import Matrix, engine_numbers, for_any_kernel
 from flatcart._inputs.parameters import declared_categories
 from flatcart._inputs.tables import Table, open_table
 from flatcart._inputs.values import ColumnError
-from flatcart.schema import NUMBER, Schema
+from flatcart.schema import NUMBER, Column, Schema
 
 _FEW_ROWS = 1000  # for so few, a narrower matrix saves less than it costs to check
 _MOST = 0.7  # of the columns; to pick out more costs more than to take all
 _NUMERIC_KINDS = ("number", "boolean")
+_BOOLEAN = Column("boolean")
 
 Part = tuple[Sequence[int], Numbers]  # a feature and its column, or several and their block
 
@@ -50,9 +51,10 @@ def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
     schema = Schema(n_features, table.names)
     listed = listed_features(categorical_features, schema)
     if not listed and (matrix := table.matrix(range(n_features))) is not None:
-        is_boolean = isinstance(matrix, np.ndarray) and matrix.dtype == bool
-        if not is_boolean or table.form == "array":  # a frame's booleans are a kind of their own
-            return for_any_kernel(matrix, widen=False), schema
+        # A frame's booleans are a kind of their own.
+        if table.form != "array" and isinstance(matrix, np.ndarray) and matrix.dtype == bool:
+            schema.encoded.update(dict.fromkeys(range(n_features), _BOOLEAN))
+        return for_any_kernel(matrix, widen=False), schema
 
     def read(feature: int) -> Numbers:
         cells = table.cells(feature)
@@ -63,7 +65,10 @@ def read_features(X: Any, categorical_features: Any) -> tuple[Matrix, Schema]:
 
     features = range(n_features)
     blocks = _read_blocks(table, features, [f for f in features if f not in (listed or ())])
-    return _assemble(_read_rest(read, features, blocks, schema), n_rows, schema), schema
+    booleans = [f for together, block in blocks if block.values.dtype == bool for f in together]
+    schema.encoded.update(dict.fromkeys(booleans, _BOOLEAN))
+    matrix = _assemble(_read_rest(read, features, blocks, schema), n_rows, schema)
+    return matrix, Schema(n_features, table.names, dict(sorted(schema.encoded.items())))
 
 
 def encode_features(

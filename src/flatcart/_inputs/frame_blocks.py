@@ -83,16 +83,15 @@ def _pandas_blocks(columns: list[Any], fitting: bool) -> list[Block]:
     are_objects = all(type(array) is np.ndarray and array.dtype == object for array in columns)
     if are_objects and len(columns[0]) <= MOST_ROWS_ACROSS:
         return object_blocks(np.array(columns).T, fitting, range(len(columns)))
-    kinds = "iuf" if fitting else "biuf"
     by_dtype: dict[np.dtype, dict[int, np.ndarray]] = defaultdict(dict)
     for place, column in enumerate(columns):
-        if column.dtype.kind in kinds:
+        if column.dtype.kind in "biuf":
             array = np.asarray(column)  # with gaps, it becomes floats or objects
             by_dtype[array.dtype][place] = array
     return [
         Block(list(arrays), engine_numbers(np.array(list(arrays.values())).T))
         for dtype, arrays in by_dtype.items()
-        if dtype.kind in kinds
+        if dtype.kind in "biuf"
     ]
 
 

@@ -13,7 +13,7 @@ from flatcart._inputs.objects import joined, read_objects
 Matrix = np.ndarray | SparseRows
 
 ENGINE_DTYPES: frozenset[np.dtype] = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
-_FEW_CELLS = 400
+_FEW_CELLS = 400  # of a list; NumPy reads so few sooner
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
