@@ -77,3 +77,9 @@ def test_a_column_of_nothing_but_gaps():
 def test_polars_objects_are_no_categorical_dtype():
     frame = pl.DataFrame({"c": pl.Series(["1", "2"] * 50, dtype=pl.Object)})
     assert read_features(frame, "from_dtype")[1].column(0).kind == "number"
+
+
+@pytest.mark.parametrize("view", [pa.string_view(), pa.binary_view()])
+def test_a_few_levels_of_an_arrow_dictionary_of_views(view):
+    table = pa.table({"c": pa.DictionaryArray.from_arrays([7, 3, 7], pa.array(WORDS, view))})
+    assert_array_equal(read_features(table, "from_dtype")[0][:, 0], [1, 0, 1])

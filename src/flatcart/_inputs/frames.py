@@ -194,6 +194,8 @@ def _arrow_cells(array: Any) -> Cells:
         if is_text:
             return Cells(labels_of(coded.dictionary), codes.to_numpy())
         levels = coded.dictionary
+        if str(levels.type) in ("string_view", "binary_view"):  # from which Arrow cannot take
+            levels = levels.cast(f"large_{str(levels.type).removesuffix('_view')}")
 
         def has_key(key: Any) -> bool:
             return isinstance(key, pa.Array) and levels.equals(key)
