@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +99,7 @@ def explain(
     X = _as_table(row)
     encoded = encode(model, X, used_only=True)
     leaves = leaves_of(model, encoded).tolist()
-    paths = chain.from_iterable(walk(variables, towards=leaf) for leaf in set(leaves))
+    paths = walk(variables, towards=sorted(set(leaves)))
     rules = {rule.leaf: rule for rule in make_rules(model, outputs, paths)} if leaves else {}
     cells = cache(lambda feature: given_cells(X, variables.schema, feature))
 

@@ -15,7 +15,7 @@ from flatcart.export.explanations import leaves_of
 from flatcart.export.numerals import decimals_for
 from flatcart.export.observed import Sample, observe_class, observe_values
 from flatcart.export.outputs import Output, model_outputs, share_basis
-from flatcart.export.rules import make_rules, premise
+from flatcart.export.rules import make_rules, premises
 from flatcart.export.text import escaped
 from flatcart.export.variables import FOR_PEOPLE, Variables
 from flatcart.export.walk import walk
@@ -110,7 +110,7 @@ def leaf_table(
     rules = make_rules(model, outputs, walk(variables))
     table = LeafTable()
     table["leaf"] = leaves.tolist()
-    table["rule"] = [premise(rule.conditions) or "always" for rule in rules]
+    table["rule"] = [premise or "always" for premise in premises(rules)]
     table["rows"] = rows.tolist()
     table["share"] = (rows / max(rows.sum(), 1)).tolist()
     table["weight"] = weights.tolist()

@@ -1,6 +1,7 @@
 """The path to each leaf as a rule."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -53,7 +54,8 @@ class Rule(NamedTuple):
     spread: float | None = None
 
     def __str__(self) -> str:
-        opening = f"if {premise(self.conditions)} then" if self.conditions else "always"
+        premise = " and ".join(map(_clause, self.conditions))
+        opening = f"if {premise} then" if premise else "always"
         return escaped(f"{opening} {conclusion(self)}")
 
 
@@ -85,7 +87,7 @@ def export_rules(
 
 def make_rules(model: Any, outputs: list[Output], steps: Iterable[Step]) -> list[Rule]:
     """The rule of each leaf among `steps`."""
-    leaves, premises = [], []
+    leaves, conditions = [], []
     paths: list[dict[int, Condition]] = []  # the merged conditions at each depth of the path
     for node, depth, condition, split in steps:
         merged = {}
@@ -96,7 +98,7 @@ def make_rules(model: Any, outputs: list[Output], steps: Iterable[Step]) -> list
             merged[feature] = condition if earlier is None else earlier & condition
         if split is None:
             leaves.append(node)
-            premises.append(tuple(merged.values()))
+            conditions.append(tuple(merged.values()))
         else:
             paths[depth:] = [merged]
 
@@ -110,12 +112,18 @@ def make_rules(model: Any, outputs: list[Output], steps: Iterable[Step]) -> list
             followed = python_values(first.classes)[first.followed]
     supports = fitted_of(model).tree.n_node_samples[nodes].tolist()
     notes = node_bases(model, nodes), repeat(followed), node_spreads(model, nodes)
-    return list(map(Rule, premises, predictions, probabilities, supports, leaves, *notes))
+    return list(map(Rule, conditions, predictions, probabilities, supports, leaves, *notes))
 
 
-def premise(conditions: Iterable[Condition]) -> str:
-    texts = map(str, conditions)
-    return " and ".join(f"({text})" if text.endswith(" or missing") else text for text in texts)
+def premises(rules: Iterable[Rule]) -> list[str]:
+    """The conditions of each rule in words. Those that rules share are worded once."""
+    clause = cache(_clause)
+    return [" and ".join(map(clause, rule.conditions)) for rule in rules]
+
+
+def _clause(condition: Condition) -> str:
+    text = str(condition)
+    return f"({text})" if text.endswith(" or missing") else text
 
 
 def conclusion(rule: Rule) -> str:

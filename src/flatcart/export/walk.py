@@ -22,15 +22,15 @@ def walk(
     variables: Variables,
     max_depth: int | None = None,
     *,
-    towards: int | None = None,
+    towards: Sequence[int] | None = None,
     right_first: Sequence[bool] | None = None,
     rephrase: bool = True,
 ) -> Iterator[Step]:
     """Visit each node before its children, and each subtree whole.
 
-    `towards` follows only the path to that node. `right_first` has a flag for each node.
-    `rephrase` names the levels that take an edge, in place of those that do not, where that
-    reads better; without it conditions hold the tree's own lists.
+    `towards` follows only the paths to those leaves, which ascend. Otherwise `right_first` may
+    have a flag for each node. `rephrase` names the levels that take an edge, in place of those that
+    do not, where that reads better; without it conditions hold the tree's own lists.
     """
     tree = variables.tree
     feature, threshold, left, right = views(tree.feature, tree.threshold, tree.left, tree.right)
@@ -38,10 +38,16 @@ def walk(
     new = tuple.__new__  # three times as fast as calling the class
     # The last item holds, for columns with few levels, those that can reach the node.
     stack: list[tuple[int, int, Condition | None, dict[int, frozenset[int]]]] = [(0, 0, None, {})]
+    n_reached = 0
     while stack:
         node, depth, condition, reachable = stack.pop()
+        if towards is not None and stack and stack[-1][0] <= towards[n_reached]:
+            continue  # the next leaf lies beyond this subtree, which ends where the next begins
         if left[node] == LEAF:
             yield node, depth, condition, None
+            n_reached += 1
+            if towards is not None and n_reached == len(towards):
+                return
             continue
         variable = variables[feature[node]]
         yield node, depth, condition, variable
@@ -60,9 +66,7 @@ def walk(
             first = left[node], depth + 1, *(others if to_left else listed)
             second = right[node], depth + 1, *(listed if to_left else others)
 
-        if towards is not None:
-            stack.append(first if towards < right[node] else second)  # nodes are in preorder
-        elif right_first is not None and right_first[node]:
+        if right_first is not None and right_first[node]:
             stack += first, second
         else:
             stack += second, first
