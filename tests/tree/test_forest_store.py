@@ -1,5 +1,6 @@
 """A `Forest` against the trees that went into it, and against a loop over them."""
 
+import copy
 import os
 import pickle
 import signal
@@ -279,6 +280,36 @@ def test_it_is_a_fraction_of_scikit_learns_size(kind, n_classes, leaf):
     tracemalloc.stop()
     assert len(pickle.dumps(forest)) < theirs / 5
     assert held < theirs / 3
+
+
+@pytest.mark.parametrize("run_values", [1, 700, 10**6])
+def test_trees_expanded_together_are_those_expanded_alone(run_values, monkeypatch):
+    monkeypatch.setattr("flatcart._model.forest._RUN_VALUES", run_values)
+    leaf = random_tree(0, 0)
+    forest = Forest.of_trees([leaf, *random_trees(8), leaf], None)
+    alone = forest[:]
+    for found, tree in zip(forest, alone, strict=True):
+        for array, expected in zip(found.arrays, tree.arrays, strict=True):
+            np.testing.assert_array_equal(array, expected, strict=True)
+    sums = sum(tree.compute_feature_importances() for tree in alone)
+    np.testing.assert_allclose(forest.compute_feature_importances(), sums / sums.sum(), 1e-12)
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e200, "overflows"), (1e-200, "underflows")])
+def test_importances_are_refused_if_any_impurity_is_out_of_range(scale, message):
+    X, y = table(50)
+    trees = [flatcart.DecisionTreeRegressor().fit(X, y * unit).tree_ for unit in (1, scale)]
+    with pytest.raises(ValueError, match=message):
+        Forest.of_trees(trees, None).compute_feature_importances()
+
+
+def test_a_deep_copy_shares_the_trees_and_outlives_a_new_fit():
+    X, y = table(50)
+    for model in flatcart.DecisionTreeRegressor(), flatcart.RandomForestRegressor(3):
+        twin, before = copy.deepcopy(model.fit(X, y)), model.predict(X)
+        assert twin._grown() is model._grown()
+        model.fit(X, -y)
+        np.testing.assert_array_equal(twin.predict(X), before)
 
 
 def test_importances_are_scikit_learns():

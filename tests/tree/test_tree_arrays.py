@@ -1,5 +1,4 @@
 import contextlib
-import copy
 import pickle
 import warnings
 from itertools import product
@@ -59,7 +58,7 @@ def test_a_single_leaf_has_no_importances():
 
 @pytest.mark.parametrize("name", [*TreeArrays._fields, "children_left", "n_classes"])
 def test_no_edit_in_place_gets_through(tree, name):
-    before = copy.deepcopy(tree)
+    before = pickle.loads(pickle.dumps(tree))
     array = getattr(tree, name)
     with pytest.raises(ValueError, match="read-only"):
         array[0] = 99

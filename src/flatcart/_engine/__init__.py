@@ -57,6 +57,7 @@ from flatcart._engine.predict.forest import figures as node_flags
 from flatcart._engine.predict.forest.compact import (
     CompactTrees,
     compact,
+    cut_runs,
     expand,
     join_compact,
     locate_trees,
@@ -119,6 +120,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     # Holding forests:
     "CompactTrees",
     "compact",
+    "cut_runs",
     "expand",
     "join_compact",
     "locate_trees",

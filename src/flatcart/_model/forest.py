@@ -1,7 +1,7 @@
 """The trees of a forest, held in little memory."""
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +14,18 @@ from flatcart._engine import (
     ForestPredictor,
     JoinedTrees,
     compact,
+    cut_runs,
     expand,
     join_compact,
     locate_trees,
     used_features,
 )
 from flatcart._model.forest_checks import checked_state
+from flatcart._model.importances import shares_of_gain
 from flatcart._model.tree import Rows, Tree
 from flatcart._model.walking import path_matrix, walkable
+
+_RUN_VALUES = 2**15  # of small trees that are expanded together, to share NumPy's overhead
 
 
 class Forest(Sequence[Tree]):
@@ -92,6 +96,9 @@ class Forest(Sequence[Tree]):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
 
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
     def __repr__(self) -> str:
         return f"<Forest of {len(self)} trees with {len(self._trees.flags)} nodes>"
 
@@ -110,6 +117,16 @@ class Forest(Sequence[Tree]):
         spans = zip(self._trees, self._starts[:, number : number + 2].tolist(), strict=True)
         tree = CompactTrees(*(array[start:stop] for array, (start, stop) in spans))
         return Tree._trusted(expand(tree, self._value_shape), self._n_features, self.n_classes)
+
+    def __iter__(self) -> Iterator[Tree]:
+        for run in self._runs():
+            for number in range(len(run.roots) - 1):
+                yield Tree._trusted(run.tree(number), self._n_features, self.n_classes)
+
+    def _runs(self) -> Iterator[JoinedTrees]:
+        for run in cut_runs(self._trees, self._width, max(_RUN_VALUES // self._width, 1)):
+            roots = np.append(0, run.node_counts.cumsum(dtype=np.int64))
+            yield JoinedTrees(expand(run, self._value_shape), roots)
 
     @property
     def n_features(self) -> int:
@@ -150,8 +167,8 @@ class Forest(Sequence[Tree]):
         """The mean of the trees' importances, as shares of 1."""
         if self._importances is None:
             sums = np.zeros(self._n_features)
-            for tree in self:
-                sums += tree.compute_feature_importances()
+            for run in self._runs():
+                np.add.at(sums, *shares_of_gain(run))
             self._importances = sums / sums.sum() if sums.any() else sums
         return self._importances.copy()
 

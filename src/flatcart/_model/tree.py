@@ -22,6 +22,7 @@ from flatcart._inputs.matrices import as_array, is_sparse, sparse_rows, tidied
 from flatcart._model import topology
 from flatcart._model.checks import check_impurity_range, checked_copy, checked_splits
 from flatcart._model.fields import Field, Thresholds
+from flatcart._model.importances import gains_of_splits
 from flatcart._model.walking import path_matrix
 
 Rows = np.ndarray | SparseRows
@@ -121,6 +122,9 @@ class Tree:
         sizes: list[Any] = [state.get("n_features"), state.get("n_classes")]
         Tree.__init__(self, arrays, sizes[0], sizes[1], state.get("forced", ()))
 
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
     def __repr__(self) -> str:
         return f"<Tree with {self.node_count} nodes and {self.n_leaves} leaves>"
 
@@ -191,11 +195,8 @@ class Tree:
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         """The weighted impurity that each feature's splits remove; by default, as shares of 1."""
-        tree = self._arrays
-        splits = np.flatnonzero(tree.left != LEAF)
-        loss = self._losses()
-        gain = np.maximum(loss[splits] - loss[tree.left[splits]] - loss[tree.right[splits]], 0)
-        importances = np.bincount(tree.feature[splits], gain, self._n_features).astype(np.float64)
+        features, gains = gains_of_splits(self._arrays, self._losses())
+        importances = np.bincount(features, gains, self._n_features).astype(np.float64)
         total = importances.sum()
         return importances / total if normalize and total > 0 else importances
 

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from flatcart._engine.data import NOT_SPARSE, Compressed
 from flatcart._engine.jit.vectors import OCTET
 from flatcart._engine.jit.views import NO_FLOATS2
-from flatcart._engine.predict.forest.compact import CompactTrees, locate_trees
+from flatcart._engine.predict.forest.compact import CompactTrees, cut_runs
 from flatcart._engine.problem import SparseRows
 from flatcart._engine.shapley.block import Job
 from flatcart._engine.shapley.layout import BLOCK, FEW_ROWS, Room, Run, lay_out, make_room
@@ -42,7 +41,7 @@ class Explainer:
     def __init__(self, trees: CompactTrees, n_features: int, width: int) -> None:
         self._n_features, self.width = n_features, width
         self._n_trees, self._n_nodes = len(trees.node_counts), len(trees.flags)
-        self._runs = _cut_runs(trees, width)
+        self._runs = cut_runs(trees, width, _RUN_NODES)
         self._layouts: dict[int, Run] = {}
         self._spare_rooms: list[Room] = []
         self._few_rows = 0  # are explained on the spot, in a room that is kept
@@ -120,18 +119,6 @@ class _Tally:
             with self._lock:
                 self._n_done += count
                 self._tell(self._n_done / self._n_visits)
-
-
-def _cut_runs(trees: CompactTrees, width: int) -> list[CompactTrees]:
-    if len(trees.flags) <= _RUN_NODES or len(trees.node_counts) == 1:
-        return [trees]
-    run_of_tree = trees.node_counts.cumsum(dtype=np.int64) // _RUN_NODES
-    firsts = np.unique(run_of_tree, return_index=True)[1]
-    edges = locate_trees(trees, width)[:, [*firsts, len(run_of_tree)]].T.tolist()
-    return [
-        CompactTrees(*(array[span] for array, span in zip(trees, map(slice, *ends), strict=True)))
-        for ends in pairwise(edges)
-    ]
 
 
 def _add_run(job: Job, run: Run, team: Team, tally: _Tally) -> None:

@@ -1,6 +1,7 @@
 """Trees in few bytes: each figure only where there is one, in the narrowest type that is exact."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -188,9 +189,22 @@ def locate_trees(trees: CompactTrees, width: int) -> np.ndarray:
     return np.array(starts)
 
 
-def expand(tree: CompactTrees, value_shape: tuple[int, int]) -> TreeArrays:
-    """The arrays of a single tree. `value_shape` is (outputs, most classes)."""
-    flags, n_nodes = tree.flags, len(tree.flags)
+def cut_runs(trees: CompactTrees, width: int, n_nodes: int) -> list[CompactTrees]:
+    """Views of whole trees in turn, with about so many nodes each, or one tree of more."""
+    if len(trees.flags) <= n_nodes or len(trees.node_counts) == 1:
+        return [trees]
+    run_of_tree = trees.node_counts.cumsum(dtype=np.int64) // n_nodes
+    firsts = np.unique(run_of_tree, return_index=True)[1]
+    edges = locate_trees(trees, width)[:, [*firsts, len(run_of_tree)]].T.tolist()
+    return [
+        CompactTrees(*(array[span] for array, span in zip(trees, map(slice, *ends), strict=True)))
+        for ends in pairwise(edges)
+    ]
+
+
+def expand(trees: CompactTrees, value_shape: tuple[int, int]) -> TreeArrays:
+    """The arrays of the trees, end to end. `value_shape` is (outputs, most classes)."""
+    flags, n_nodes = trees.flags, len(trees.flags)
     is_leaf = flags & IS_LEAF != 0
     leaves, splits = is_leaf.nonzero()[0], (~is_leaf).nonzero()[0]
 
@@ -199,38 +213,41 @@ def expand(tree: CompactTrees, value_shape: tuple[int, int]) -> TreeArrays:
         array[nodes] = entries
         return array
 
-    subsets = splits[np.isnan(tree.threshold)]
+    subsets = splits[np.isnan(trees.threshold)]
     arrays = TreeArrays(
-        feature=spread(splits, tree.feature, UNDEFINED),
-        threshold=spread(splits, tree.threshold, float(UNDEFINED)),
+        feature=spread(splits, trees.feature, UNDEFINED),
+        threshold=spread(splits, trees.threshold, float(UNDEFINED)),
         left=spread(splits, splits + 1, LEAF),
-        right=_right_children(is_leaf),
+        right=spread(splits, _right_children(is_leaf).take(splits), LEAF),
         value=np.zeros((n_nodes, *value_shape)),
-        impurity=spread(_flagged(flags, OWN_IMPURITY), tree.impurity, 0.0),
-        n_node_samples=spread(leaves, tree.leaf_count, 0),
-        weighted_n_node_samples=spread(leaves, tree.leaf_weight, 0.0),
+        impurity=spread(_flagged(flags, OWN_IMPURITY), trees.impurity, 0.0),
+        n_node_samples=spread(leaves, trees.leaf_count, 0),
+        weighted_n_node_samples=spread(leaves, trees.leaf_weight, 0.0),
         missing_go_to_left=(flags & MISSING_LEFT != 0).astype(np.uint8),
         missing_seen=(flags & MISSING_SEEN != 0).astype(np.uint8),
-        level_offsets=running_starts(spread(subsets, tree.level_counts, 0)),
-        levels=tree.levels.astype(np.int32),
+        level_offsets=running_starts(spread(subsets, trees.level_counts, 0)),
+        levels=trees.levels.astype(np.int32),
     )
     figures, own_size = figures_of(arrays, flags), _flagged(flags, OWN_SIZE)
     value, width = figures.value, figures.value.shape[1]
-    figures.n_rows[own_size], figures.weight[own_size] = tree.split_count, tree.split_weight
-    value[_flagged(flags, OWN_VALUE)] = tree.split_value.reshape(-1, width)
-    if len(tree.class_counts):
-        value[np.repeat(leaves, _signed(tree.class_counts)), tree.classes] = tree.fractions()
+    figures.n_rows[own_size], figures.weight[own_size] = trees.split_count, trees.split_weight
+    value[_flagged(flags, OWN_VALUE)] = trees.split_value.reshape(-1, width)
+    if len(trees.class_counts):
+        value[np.repeat(leaves, _signed(trees.class_counts)), trees.classes] = trees.fractions()
     else:
-        value[leaves] = tree.leaf_value.reshape(-1, width)
+        value[leaves] = trees.leaf_value.reshape(-1, width)
     restore_figures(figures)
     return arrays
 
 
 def _right_children(is_leaf: np.ndarray) -> np.ndarray:
-    """A split's right child is the next node at which as many right children are still to come."""
-    change = np.where(is_leaf, -1, 1)
-    order = narrowed(change.cumsum() - change).argsort(kind="stable")
+    """A split's right child is the next node at which as many right children are still to come.
+
+    The entries of the leaves mean nothing.
+    """
+    change = 1 - 2 * is_leaf.astype(np.int64)
+    pending = change.cumsum() - change  # each tree begins one lower than the one before
+    order = narrowed(pending - pending[-1]).argsort(kind="stable")
     right = np.empty(len(order), np.int64)
     right[order[:-1]] = order[1:]
-    right[is_leaf] = LEAF
     return right
