@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from flatcart._engine import LEAF, UNDEFINED, TreeArrays
+
 
 def parents(right: np.ndarray) -> np.ndarray:
     """Each node's parent; -1 for the root."""
@@ -41,3 +43,26 @@ def reachable(right: np.ndarray, is_split: np.ndarray) -> np.ndarray:
         remains &= remains[ancestor]
         ancestor = ancestor[ancestor]
     return remains
+
+
+def keep_nodes(tree: TreeArrays, kept: np.ndarray, is_split: np.ndarray) -> TreeArrays:
+    """The nodes that `reachable` gave for `is_split`, renumbered."""
+    number = np.cumsum(kept, dtype=np.int64) - 1
+    n_levels = np.diff(tree.level_offsets)
+    levels = tree.levels[np.repeat(kept & is_split, n_levels)]
+    kept = np.flatnonzero(kept)
+    is_split = is_split[kept]
+    return TreeArrays(
+        feature=np.where(is_split, tree.feature[kept], UNDEFINED),
+        threshold=np.where(is_split, tree.threshold[kept], UNDEFINED),
+        left=np.where(is_split, number[tree.left[kept]], LEAF),
+        right=np.where(is_split, number[tree.right[kept]], LEAF),
+        value=tree.value[kept],
+        impurity=tree.impurity[kept],
+        n_node_samples=tree.n_node_samples[kept],
+        weighted_n_node_samples=tree.weighted_n_node_samples[kept],
+        missing_go_to_left=tree.missing_go_to_left[kept] * is_split,
+        missing_seen=tree.missing_seen[kept] * is_split,
+        level_offsets=np.concatenate([[0], np.cumsum(n_levels[kept] * is_split)]),
+        levels=levels,
+    )

@@ -214,26 +214,9 @@ class Tree:
         is_split = tree.left != LEAF
         is_split[nodes if np.size(nodes) else []] = False
         kept = topology.reachable(tree.right, is_split)
-        number = np.cumsum(kept, dtype=np.int64) - 1
-        n_levels = np.diff(tree.level_offsets)
-        levels = tree.levels[np.repeat(kept & is_split, n_levels)]
+        number = np.cumsum(kept) - 1
         forced = tuple(int(number[node]) for node in self._forced if kept[node] & is_split[node])
-        kept = np.flatnonzero(kept)
-        is_split = is_split[kept]
-        arrays = TreeArrays(
-            feature=np.where(is_split, tree.feature[kept], UNDEFINED),
-            threshold=np.where(is_split, tree.threshold[kept], UNDEFINED),
-            left=np.where(is_split, number[tree.left[kept]], LEAF),
-            right=np.where(is_split, number[tree.right[kept]], LEAF),
-            value=tree.value[kept],
-            impurity=tree.impurity[kept],
-            n_node_samples=tree.n_node_samples[kept],
-            weighted_n_node_samples=tree.weighted_n_node_samples[kept],
-            missing_go_to_left=tree.missing_go_to_left[kept] * is_split,
-            missing_seen=tree.missing_seen[kept] * is_split,
-            level_offsets=np.concatenate([[0], np.cumsum(n_levels[kept] * is_split)]),
-            levels=levels,
-        )
+        arrays = topology.keep_nodes(tree, kept, is_split)
         return Tree._trusted(arrays, self._n_features, self.n_classes, forced)
 
     def for_float32(self) -> "Tree":
