@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import importlib.util
 import signal
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from numba.core import event
 
 from flatcart._engine.jit import decorators, internals
 from flatcart._engine.jit.decorators import kernel
+from flatcart._engine.jit.internals import pipeline
 from flatcart._engine.jit.internals.pipeline import DialectCompiler
 
 ENGINE = Path(internals.__file__).parents[2]
@@ -106,6 +108,30 @@ def test_only_predictions_unroll_loops_and_optimise_their_doors(folder):
     assert code.entry_point(3) == 6402
     text = code._dispatcher.inspect_llvm(SIGNATURE.args)
     assert ("optnone" in text) == ("unroll.runtime.disable" in text) == (folder != "predict")
+
+
+def test_efforts_are_set_for_files_and_folders_that_exist():
+    assert all(importlib.util.find_spec(prefix) for prefix in pipeline._EFFORTS if prefix)
+
+
+@pytest.mark.parametrize("folder", ["histogram", "presorted"])
+def test_a_lightly_optimised_helper_is_hidden_from_other_kernels(folder):
+    module = {"__name__": f"flatcart._engine.{folder}"}
+    too_long_to_inline = "    n = (n * n + 1) >> 3 & 1023\n" * 60
+    exec(f"def long_series(n):\n{too_long_to_inline}    return n", module)
+    long_series = module["long_series"]
+
+    class Linked:
+        with internals.compiler_lock:
+            _numba_type_ = internals.compile_for_linking(long_series, SIGNATURE, False)
+
+    module["series"] = Linked()
+    exec("def twice(n):\n    return series(n) + series(n + 1)", module)
+    code = internals.MachineCode(module["twice"], SIGNATURE, Memory(), True, threaded=False)
+    assert code.entry_point(0) == long_series(0) + long_series(1)
+    lines = code._dispatcher.inspect_llvm(SIGNATURE.args).splitlines()
+    [definition] = [line for line in lines if line.startswith("define") and "long_series" in line]
+    assert ("private" in definition) == (folder == "histogram")
 
 
 @pytest.mark.parametrize("was_enabled", [True, False])

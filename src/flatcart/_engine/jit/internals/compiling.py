@@ -66,11 +66,12 @@ def compile_for_linking(function: Any, signature: Any, inline: bool) -> Any:
     compiled = DialectCompiler(
         typing, target, library, signature.args, signature.return_type, flags, {}
     ).compile_extra(function)
+    name = compiled.fndesc.mangled_name
     kind = target.call_conv.get_function_type(signature.return_type, signature.args)
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         library.link_into_caller(context)
-        callee = cgutils.get_or_insert_function(builder.module, kind, compiled.fndesc.mangled_name)
+        callee = cgutils.get_or_insert_function(builder.module, kind, name)
         return _call(context, builder, callee, signature, values)
 
     target.insert_func_defn([(lower, function, signature.args)])

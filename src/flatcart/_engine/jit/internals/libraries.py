@@ -1,16 +1,27 @@
 """Linking and optimising LLVM's modules, each no more often than it must be."""
 
 import re
+from enum import IntEnum
 from typing import Any
 
 import numba
 from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 
+from flatcart._engine.jit.internals.process import config
+
 _OFFSET = re.compile(r"B(\d+)(.*)")  # Numba names a block by its place in the bytecode
 _CALLED_FROM_PYTHON = "_ZN7cpython"  # begins the name of the function that Python calls
 DOOR = "flatcart_door"  # and of those that convert its arguments
 _OPTIMISES_ONCE = numba.version_info.short >= (0, 62)  # before it, LLVM needs the first turn
+
+
+class Effort(IntEnum):
+    """How hard LLVM works on a kernel."""
+
+    LIGHT = 1  # as thrifty, and with its shortest list of passes, which still vectorises
+    THRIFTY = 2  # loops are not unrolled, and the call from Python is not optimised
+    FULL = 3
 
 
 def _forbid_unrolling(module: Any) -> None:
@@ -39,14 +50,14 @@ class Library(JITCodeLibrary):
     The other two prepare for removing reference counts, which the dialect does not have.
     """
 
-    is_thrifty = False  # if so, loops are not unrolled and the call from Python is not optimised
+    effort = Effort.FULL
 
     def _get_module_for_linking(self) -> Any:
         """Numba would copy it, to change its linkage."""
         return self._final_module
 
     def add_ir_module(self, ir_module: Any) -> None:
-        if self.is_thrifty and _OPTIMISES_ONCE:
+        if self.effort < Effort.FULL and _OPTIMISES_ONCE:
             _forbid_unrolling(ir_module)
         super().add_ir_module(ir_module)
 
@@ -56,15 +67,19 @@ class Library(JITCodeLibrary):
             super()._optimize_functions(ll_module)
 
     def _optimize_final_module(self) -> None:
+        # The loader lets the first copy of a helper serve all kernels, so a slow one is hidden.
+        is_light = self.effort == Effort.LIGHT
         for function in self._final_module.functions:
-            if function.name.startswith(DOOR):
-                function.linkage = "private"  # or the loader would let one kernel use another's
+            is_helper = function.linkage == binding.Linkage.linkonce_odr
+            if function.name.startswith(DOOR) or (is_light and is_helper):
+                function.linkage = "private"
         if not _OPTIMISES_ONCE:
             super()._optimize_final_module()
             return
-        if self.is_thrifty:
+        if self.effort < Effort.FULL:
             _leave_door_unoptimised(self._final_module)
-        passes, builder = self._codegen._module_pass_manager()
+        level = min(config.OPT, 1) if is_light else config.OPT
+        passes, builder = self._codegen._module_pass_manager(opt=level)
         passes.run(self._final_module, builder)
 
 

@@ -14,11 +14,22 @@ from numba.core.typed_passes import PreLowerStripPhis
 from numba.core.untyped_passes import ReconstructSSA
 from numba.extending import models, register_model
 
-from flatcart._engine.jit.internals.libraries import Library
+from flatcart._engine.jit.internals.libraries import Effort, Library
 from flatcart._engine.jit.internals.ranges import PLAIN_RANGE
 
-# Thrift saves a tenth of the time to compile. It costs fits nothing, but predictions 3-7%.
-_NEVER_THRIFTY = "flatcart._engine.predict"
+# By file or folder; the first that fits counts. Each step down saves a tenth or more of the time to
+# compile, and is taken where it costs no speed.
+_EFFORTS = {
+    "flatcart._engine.predict": Effort.FULL,
+    "flatcart._engine.histogram.categories": Effort.THRIFTY,
+    "flatcart._engine.histogram.routing": Effort.THRIFTY,
+    "flatcart._engine.histogram": Effort.LIGHT,
+    "": Effort.THRIFTY,
+}
+
+
+def _effort_for(module: str) -> Effort:
+    return next(effort for prefix, effort in _EFFORTS.items() if module.startswith(prefix))
 
 
 class _RememberingFunction(types.Function):
@@ -116,7 +127,7 @@ class DialectCompiler(compiler.CompilerBase):
         if state.library is None:
             state.library = Library(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
-        state.library.is_thrifty = not state.func_id.modname.startswith(_NEVER_THRIFTY)
+        state.library.effort = _effort_for(state.func_id.modname)
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
         pipeline.passes = [
             (_LIGHTER_PASSES.get(step, step), description)
