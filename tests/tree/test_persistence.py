@@ -211,15 +211,25 @@ def test_folds_and_splitters_come_back_or_say_that_they_did_not(path):
         loaded.fit(X, y)
 
 
-def test_a_loaded_tree_takes_the_memory_of_its_file_once(path):
+def test_a_loaded_tree_takes_little_more_memory_than_its_arrays(path):
     rng = np.random.default_rng(0)
     save(DecisionTreeClassifier().fit(rng.random((5000, 2)), rng.choice([*"abc"], 5000)), path)
-    load(path)
+    n_bytes = sum(array.nbytes for array in load(path).tree_.arrays)
     tracemalloc.start()
     load(path)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 1.2 * path.stat().st_size
+    assert peak < 1.3 * n_bytes
+
+
+@pytest.mark.parametrize("count", [0, 127, 128, 2**15, 2**31, 2**63 - 1])
+def test_a_large_tree_comes_back_whole_from_narrower_integers(path, count):
+    model = DecisionTreeRegressor().fit(np.arange(2100)[:, None], np.arange(2100))
+    tree = model.tree_ = model.tree_.replace(n_node_samples=np.full(4199, count))
+    save(model, path)
+    assert path.stat().st_size < 0.7 * sum(array.nbytes for array in tree.arrays)
+    for found, expected in zip(load(path).tree_.arrays, tree.arrays, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
 
 
 def test_a_tree_of_depth_1499_is_saved_and_pickled(path):

@@ -81,6 +81,8 @@ def _converted(name: str, values: Any, dtype: type) -> np.ndarray:
         if lies_in_bytes(given) and given.flags.aligned and given.flags.c_contiguous:
             return given.view()
         return given.copy()
+    if np.can_cast(given.dtype, dtype):
+        return given.astype(dtype, order="C")
     _require(given.dtype.kind in "biuf", f"{name} must hold numbers")
     with np.errstate(invalid="ignore"):
         copy: np.ndarray = np.array(given, dtype, order="C")

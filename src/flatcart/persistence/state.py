@@ -28,6 +28,7 @@ _CROSS_VALIDATED = (DecisionTreeClassifierCV, DecisionTreeRegressorCV)
 _ESTIMATORS: dict[str, Any] = {
     cls.__name__: cls for cls in (*estimators.TREES, *estimators.FORESTS, *_CROSS_VALIDATED)
 }
+_MANY_NODES = 4096  # from here, fewer bytes to check repay widening the integers again
 _MANY_CLASSES = 16  # from here, most of a tree's bytes are the zeros of classes that a node lacks
 
 
@@ -67,11 +68,19 @@ def state_of(model: Any) -> dict[str, Any]:
 
 def _tree_state(tree: Tree) -> dict[str, Any]:
     state: dict[str, Any] = {"n_classes": tree.n_classes.tolist(), **tree.arrays._asdict()}
+    if tree.node_count >= _MANY_NODES:
+        for name in "feature", "left", "right", "n_node_samples", "level_offsets":
+            state[name] = _narrowed(state[name])
     if tree.forced:
         state["forced"] = tree.forced
     if tree.max_n_classes >= _MANY_CLASSES:
         state["value"] = Deflated(tree.value)
     return state
+
+
+def _narrowed(integers: np.ndarray) -> np.ndarray:
+    """In the narrowest signed type that holds them. None is below -128."""
+    return integers.astype(np.min_scalar_type(-1 - abs(int(integers.max()))))
 
 
 def model_from(state: dict[str, Any]) -> Any:
