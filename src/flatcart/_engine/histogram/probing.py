@@ -174,11 +174,12 @@ def cut_runs(batch: Batch, intervals: Intervals, n_threads: int, runs: Ints, cos
         interval, previous = intervals[i], intervals[larger(i - 1, 0)]
         reading = batch.nodes[interval.place].count  # a nanosecond a row
         is_new_feature = interval.feature != previous.feature
-        is_full = fetching > (share if is_new_feature else larger(share, reading // 4))
+        # A cut within a feature reads that twice, so there each thread gets only one run.
+        most = share if is_new_feature else larger(_RUNS_A_THREAD * share, reading // 4)
         if (
             i == 0
             or interval.place != previous.place
-            or (is_full and interval.bucket != previous.bucket)
+            or (fetching > most and interval.bucket != previous.bucket)
         ):
             runs[n_runs], costs[n_runs], fetching = i, reading, 0
             n_runs += 1
