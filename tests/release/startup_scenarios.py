@@ -19,7 +19,7 @@ def fit():
 
 
 def predict():
-    """Needs one small kernel only."""
+    """Needs only small kernels."""
     from flatcart import load
 
     tree = load(Path(__file__).parents[1] / "tree" / "version_1.flatcart").tree_

@@ -101,7 +101,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_cache_file_is_replaced(tmp_path, damage):
     start("predict", NUMBA_CACHE_DIR=tmp_path)
-    [path] = tmp_path.rglob("*.nbc")
+    [path] = tmp_path.rglob("walk_dense.*.nbc")
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert start("predict", NUMBA_CACHE_DIR=tmp_path) == "compiled"
     assert start("predict", NUMBA_CACHE_DIR=tmp_path) == "compiled nothing"
