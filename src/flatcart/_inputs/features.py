@@ -1,6 +1,7 @@
 """From the user's X to the engine's matrix, in `fit` and afterwards."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -107,10 +108,19 @@ def encode_features(
     return _assemble(_read_rest(read, features, blocks, schema), table.shape[0], schema, may_widen)
 
 
-def given_cells(X: Any, schema: Schema, feature: int) -> Cells:
-    """One feature of rows that `encode_features` accepts, as the user gave it."""
-    table = open_table(X, schema)
-    return table.cells(_match_columns(table, schema, "the model")[feature])
+def given_cells(X: Any, schema: Schema) -> Callable[[int], Cells]:
+    """Reads any feature of rows that `encode_features` accepts, as the user gave it."""
+
+    @cache
+    def opened() -> tuple[Table, Sequence[int]]:
+        table = open_table(X, schema)
+        return table, _match_columns(table, schema, "the model")
+
+    def read(feature: int) -> Cells:
+        table, positions = opened()
+        return table.cells(positions[feature])
+
+    return read
 
 
 def listed_features(categorical_features: Any, schema: Schema) -> set[int] | None:

@@ -101,7 +101,7 @@ def explain(
     leaves = leaves_of(model, encoded).tolist()
     paths = walk(variables, towards=sorted(set(leaves)))
     rules = {rule.leaf: rule for rule in make_rules(model, outputs, paths)} if leaves else {}
-    cells = cache(lambda feature: given_cells(X, variables.schema, feature))
+    cells = cache(given_cells(X, variables.schema))
 
     explanations = []
     for at, leaf in enumerate(leaves):

@@ -32,17 +32,16 @@ class Rows(NamedTuple):
         if not self._encoded:
             return numbers
         cells = as_float64(numbers, self.schema.widens_float32).astype(object)
+        given = given_cells(self.given, self.schema)
         for feature, column in self._encoded.items():
             is_gap = np.isnan(numbers[:, feature])
             cells[~is_gap, feature] = _decode(numbers[~is_gap, feature], column)
             cells[is_gap, feature] = None
             if column.has_levels and is_gap.any():  # some may be levels that training never saw
-                cells[is_gap, feature] = self._given_labels(feature)[is_gap]
+                codes, labels = given(feature).labels
+                by_code = np.array([*plain_labels(labels), None], object)
+                cells[is_gap, feature] = by_code[codes[is_gap]]
         return cells
-
-    def _given_labels(self, feature: int) -> np.ndarray:
-        codes, labels = given_cells(self.given, self.schema, feature).labels
-        return np.array([*plain_labels(labels), None], object)[codes]
 
     def for_plots(self, readable: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """What places and colours each cell, and what labels it.
