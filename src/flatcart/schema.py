@@ -1,6 +1,7 @@
 """What a model remembers of its training table, so that numbers can be read back as values."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Set
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -72,9 +73,15 @@ class Schema:
     # each level in a sample of it. Either may leave out any column.
     whole: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
     level_counts: dict[int, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+    # For conversions to float32: the feature and threshold of each split that parts two values
+    # which differ only by rounding errors. It may list splits that were pruned since.
+    twin_cuts: frozenset[tuple[int, float]] = field(default=frozenset(), compare=False, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"widens_float32": True, "level_counts": {}} | state)
+
+    def with_twin_cuts(self, cuts: Set[tuple[int, float]] | None) -> "Schema":
+        return replace(self, twin_cuts=self.twin_cuts | cuts) if cuts else self
 
     def column(self, feature: int) -> Column:
         return self.encoded.get(feature, NUMBER)

@@ -72,6 +72,8 @@ class Settings(NamedTuple):
     tweedie_power: float = 1.5  # from 1 to 2
     quantile: float = 0.5  # strictly between 0 and 1
     discount_levels_above: int = UNLIMITED
+    # If given, it gains the feature and threshold of each split `between_twins`.
+    twin_cuts: set[tuple[int, float]] | None = None
     # Only `steer` reads these. Lookahead needs all features and the best splits.
     forced_splits: Split | None = None
     lookahead: int = 0

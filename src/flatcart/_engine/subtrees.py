@@ -12,7 +12,7 @@ from flatcart._engine.problem import LEAF, UNDEFINED, JoinedTrees, TreeArrays
 from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.records import Nodes
 from flatcart._engine.team import Team
-from flatcart._engine.thresholds import threshold_between
+from flatcart._engine.thresholds import between_twins, threshold_between
 
 _GRAFTED = -2  # as a node's `left`: another subtree stands for it
 _UNREACHED = -1  # as a node's place in the tree: it lies below a split that was undone
@@ -60,6 +60,7 @@ class _Output(NamedTuple):
     missing_go_to_left: Bytes
     missing_seen: Bytes
     level_offsets: Ints
+    parts_twins: Bytes
     impurity_unit: float  # the impurity of a mean loss of 1
     is_float32: bool
 
@@ -82,6 +83,7 @@ def _make_output(n_nodes: int, rulebook: Rulebook) -> _Output:
         missing_go_to_left=np.zeros(n_nodes, np.uint8),
         missing_seen=np.zeros(n_nodes, np.uint8),
         level_offsets=np.zeros(n_nodes + 1, np.int64),
+        parts_twins=np.zeros(n_nodes, np.uint8),
         impurity_unit=rulebook.impurity_unit,
         is_float32=rulebook.rules.is_float32,
     )
@@ -123,6 +125,8 @@ def _write(
             out.threshold[at], out.level_offsets[at + 1] = math.nan, node.n_levels
         else:
             out.threshold[at] = threshold_between(node.below, node.above, out.is_float32)
+            if between_twins(node.below, node.above):
+                out.parts_twins[at] = True
 
 
 @kernel
@@ -182,6 +186,10 @@ def lay_out(root: Subtree, rulebook: Rulebook, team: Team, n_trees: int = 1) -> 
     for grafts, work in generations:
         team.map(lambda graft: _write_nodes(graft, out), grafts, work)
         subtrees += grafts
+    if rulebook.settings.twin_cuts is not None and np.count_nonzero(out.parts_twins):
+        nodes = out.parts_twins.nonzero()
+        cuts = zip(out.feature[nodes].tolist(), out.threshold[nodes].tolist(), strict=True)
+        rulebook.settings.twin_cuts.update(cuts)
     arrays = TreeArrays(
         feature=out.feature,
         threshold=out.threshold,

@@ -24,6 +24,7 @@ _MOST_WHOLE = 2.0 ** (_FLOAT32_BITS + 1)  # up to here, a whole float32 prints a
 _BLOCK = 1024  # values that are looked over together, since counts need no work
 _FLOAT32_STEP, _FLOAT64_STEP = 2.0**-_FLOAT32_BITS, 2.0**-_FLOAT64_BITS
 _GRID_ROUNDINGS = 64  # more than scaling and shifting a column leave
+_TWINS = 1e-12  # as a share of the values; measurements are never so close
 
 
 @inlined
@@ -55,8 +56,19 @@ def printed(value: float) -> float:
 
 
 @inlined
-def separates(threshold: float, below: float, above: float, is_float32: bool) -> bool:
-    """Whether `below` goes left and `above` right, be they read as they are or as they print."""
+def between_twins(below: float, above: float) -> bool:
+    """*Twins* differ only by the rounding of arithmetic, as 0.3 and 0.1 + 0.2 do."""
+    return 0.0 < above - below < smaller(_TWINS * abs(above), 1.0)  # not long whole numbers
+
+
+@inlined
+def may_stay(threshold: float, below: float, above: float, is_float32: bool) -> bool:
+    """Whether a drawn threshold parts its neighbours, be they read as they are or as they print.
+
+    One between twins is placed anew, and so gets noted.
+    """
+    if between_twins(below, above):
+        return False
     if is_float32 and not printed(below) <= threshold < printed(above):
         return False
     return below <= threshold < above

@@ -55,6 +55,7 @@ def resolve_settings(model: Any, criterion: str, data: Dataset, schema: Schema) 
         seed=_seed(model.random_state, random_splits or max_features < n_features),
         discount_levels_above=_cap("discount_levels_above", model.discount_levels_above, 0),
         n_threads=count_threads(model.n_jobs),
+        twin_cuts=set(),
         **(_regression_parameters(model) if data.n_classes is None else {}),
     )
 

@@ -59,7 +59,7 @@ def combine(members: Sequence[Member], like: Fitted, criterion: str) -> Fitted:
     It has no out-of-bag results.
     """
     rows = like.record or Record.unknown(0)
-    forests, seeds = [], []
+    forests, seeds, schema = [], [], like.schema
     n_draws: list[int] = []
     for _, run in groupby(members, lambda member: id(member.source)):
         sources, numbers = zip(*run, strict=True)
@@ -68,12 +68,13 @@ def combine(members: Sequence[Member], like: Fitted, criterion: str) -> Fitted:
             forests.append(trees)
         else:
             forests.append(Forest.of_trees((trees[number] for number in numbers), criterion))
+        schema = schema.with_twin_cuts(sources[0].schema.twin_cuts - schema.twin_cuts)
         seeds += record.seeds.take(numbers).tolist()
         is_known = _have_the_same_rows(record, rows)
         n_draws += record.n_draws.take(numbers).tolist() if is_known else [UNKNOWN] * len(numbers)
     record = rows._replace(seeds=np.array(seeds, np.int64), n_draws=np.array(n_draws, np.int64))
     record = record._replace(oob_score=None, oob_values=None, oob_importances=None)
-    return like._replace(trees=Forest.join(forests), record=record)
+    return like._replace(trees=Forest.join(forests), schema=schema, record=record)
 
 
 def extend(earlier: Fitted, problem: Problem, plan: Plan, verbose: bool) -> Fitted:

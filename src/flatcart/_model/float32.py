@@ -2,8 +2,7 @@
 
 The tree does not keep its training values, but a threshold lies midway between two of them, and so
 shows how finely they were written. Two splits on one path show how densely they lie. A lone split
-shows no density, so a column of very small spread may pass if the tree splits it only once. Nor
-does every split show that it parts two values which differ only in their last digits.
+shows no density, so a column of very small spread may pass if the tree splits it only once.
 """
 
 from typing import Any
@@ -87,8 +86,7 @@ def _check_tree(tree: Tree, schema: Schema, advice: str) -> None:
         is_exact = feature in schema.whole and np.abs(tree.threshold[nodes]).max() < _ALL_WHOLE
         if feature in schema.encoded or is_exact:
             continue
-        # Older models left midpoints as noisy as they came.
-        noisy = nodes[:0] if schema.widens_float32 else _splits_in_noise(tree, nodes)
+        noisy = _splits_of_twins(tree, nodes, schema)
         if len(noisy) or _too_coarse(tree, nodes, last_nodes):
             example = tree.threshold[(noisy if len(noisy) else nodes).min()]
             raise ValueError(
@@ -97,15 +95,10 @@ def _check_tree(tree: Tree, schema: Schema, advice: str) -> None:
             )
 
 
-def _splits_in_noise(tree: Tree, nodes: np.ndarray) -> np.ndarray:
-    """Those that part values which differ only by rounding errors, if they part many rows.
-
-    A threshold just misses a short decimal only where the values on its two sides leave no room.
-    """
-    cuts = tree.threshold[nodes]
-    with np.errstate(over="ignore", invalid="ignore"):
-        decimals = as_printed(cuts.astype(np.float32))
-        noisy = nodes[_same(cuts, decimals) & (cuts != decimals)]
+def _splits_of_twins(tree: Tree, nodes: np.ndarray, schema: Schema) -> np.ndarray:
+    """Those that part values which differ only by rounding errors, if they part many rows."""
+    cuts = zip(tree.feature[nodes].tolist(), tree.threshold[nodes].tolist(), strict=True)
+    noisy = nodes[[cut in schema.twin_cuts for cut in cuts]]
     is_many = _smaller_sides(tree, noisy).sum() > _MOST_IN_NOISE * tree.n_node_samples[0]
     return noisy if is_many else noisy[:0]
 

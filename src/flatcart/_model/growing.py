@@ -52,6 +52,7 @@ class Problem(NamedTuple):
     def fitted(self, tree: Tree) -> Fitted:
         """The model of a tree that was grown on this problem."""
         schema = with_wording(self.schema, self.data.X, tree)
+        schema = schema.with_twin_cuts(self.settings.twin_cuts)
         return Fitted((tree,), schema, self.classes, self.settings.max_features)
 
 

@@ -28,6 +28,7 @@ def grow_members(problem: Problem, plan: Plan, verbose: bool) -> Fitted:
 
     work = partial(grow_forest, data, settings, members, keep)
     forest = Forest.join(problem.run(work, verbose, "Growing the forest"))
+    schema = schema.with_twin_cuts(settings.twin_cuts)
     return Fitted(forest, schema, classes, settings.max_features, record)
 
 

@@ -39,12 +39,16 @@ def column_from(entry: list[Any], by_dtype: bool) -> Column:
     return column
 
 
-def wording_entries(schema: Schema) -> dict[str, Any]:
-    entries = {"whole": sorted(schema.whole), "level_counts": schema.level_counts}
+def optional_entries(schema: Schema) -> dict[str, Any]:
+    entries = {
+        "whole": sorted(schema.whole),
+        "level_counts": schema.level_counts,
+        "twin_cuts": sorted(map(list, schema.twin_cuts)),
+    }
     return {name: entry for name, entry in entries.items() if entry}
 
 
-def with_saved_wording(schema: Schema, state: dict[str, Any]) -> Schema:
+def with_optional_entries(schema: Schema, state: dict[str, Any]) -> Schema:
     whole, counts = frozenset(state.get("whole", ())), state.get("level_counts", {})
     if not all(at in range(schema.n_features) and at not in schema.encoded for at in whole):
         raise ValueError("its 'whole' entry is invalid")
@@ -52,7 +56,10 @@ def with_saved_wording(schema: Schema, state: dict[str, Any]) -> Schema:
         shape = (len(schema.column(feature).levels),)
         if not (type(rows) is np.ndarray and rows.dtype.kind == "i" and rows.shape == shape):
             raise ValueError("its 'level_counts' entry is invalid")
-    return dataclasses.replace(schema, whole=whole, level_counts=counts)
+    cuts = frozenset(map(tuple, state.get("twin_cuts", ())))
+    if not all(type(at) is int and type(threshold) is float for at, threshold in cuts):
+        raise ValueError("its 'twin_cuts' entry is invalid")
+    return dataclasses.replace(schema, whole=whole, level_counts=counts, twin_cuts=cuts)
 
 
 def _refused_respellings(levels: list[Any]) -> bool:

@@ -17,8 +17,8 @@ from flatcart.cross_validation.curve import RESULT_NAMES
 from flatcart.persistence.columns import (
     column_entry,
     column_from,
-    with_saved_wording,
-    wording_entries,
+    optional_entries,
+    with_optional_entries,
 )
 from flatcart.persistence.metrics import metric_entry, metric_from
 from flatcart.persistence.values import Deflated
@@ -50,7 +50,7 @@ def state_of(model: Any) -> dict[str, Any]:
         "widens_float32": schema.widens_float32,
         "columns": [[int(feature), *column_entry(c)] for feature, c in schema.encoded.items()],
         "classes": fitted.classes,
-        **wording_entries(schema),
+        **optional_entries(schema),
     }
     if isinstance(fitted.trees, Forest):
         assert fitted.record is not None
@@ -145,4 +145,5 @@ def _schema(state: dict[str, Any], grown: Tree | Forest) -> Schema:
         encoded[feature] = column_from(entry, by_dtype=isinstance(declared, str))
     widens = bool(state.get("widens_float32", True))
     names, output_names = state["feature_names"], state["output_names"]
-    return with_saved_wording(Schema(grown.n_features, names, encoded, output_names, widens), state)
+    schema = Schema(grown.n_features, names, encoded, output_names, widens)
+    return with_optional_entries(schema, state)

@@ -26,7 +26,7 @@ from flatcart._engine.presorted.workspace import (
 )
 from flatcart._engine.rules.choice import has_room, keeps_order, offer, reset
 from flatcart._engine.rules.records import Node, OpenNode
-from flatcart._engine.thresholds import separates
+from flatcart._engine.thresholds import may_stay
 
 ANY_CUT = 0
 # A sweep towards the zeros cannot be met from the other side, so it goes as far as digits allow.
@@ -245,7 +245,7 @@ def send_numbers(work: Workspace, node: OpenNode, entries: Ints, split: Node) ->
     if n_left < n_present + n_zeros:
         above = value_at(work, entries, n_zeros, n_left)
     split.below, split.above = below, above
-    if rules.random_splits and separates(cut.above, below, above, rules.is_float32):
+    if rules.random_splits and may_stay(cut.above, below, above, rules.is_float32):
         split.below = split.above = cut.above  # as it was drawn
     split.missing_left, split.missing_seen = cut.missing_left, n_present < length
     split.n_levels = 0

@@ -42,7 +42,7 @@ from flatcart._engine.rules.choice import offer, reset, winner
 from flatcart._engine.rules.criterion import call_gain
 from flatcart._engine.rules.draws import draw_feature, undo_draws
 from flatcart._engine.rules.records import NO_FEATURE, SUMS, Node, OpenNode
-from flatcart._engine.thresholds import separates
+from flatcart._engine.thresholds import may_stay
 
 _N_PATTERNS = 1 << QUAD  # the ways in which a row can go left or right in each lane
 _ALL_LANES = _N_PATTERNS - 1
@@ -200,14 +200,15 @@ def _cells_of(work: Workspace, rows: Indices, feature: int) -> Floats:
 
 
 @helper
-def _keep_printed_sides(cells: Floats, count: int, threshold: float, split: Node) -> None:
-    """Move the threshold between its neighbours, if a float32 prints as lying across it."""
+def _look_at_neighbours(work: Workspace, cells: Floats, count: int, split: Node) -> None:
+    """Have the threshold placed between them, unless it may stay."""
+    threshold = split.above
     below, above = -math.inf, math.inf
     for i in range(count):
         value = cells[QUAD * i]
         below = larger(value if value <= threshold else -math.inf, below)
         above = smaller(value if value > threshold else math.inf, above)
-    if not separates(threshold, below, above, is_float32=True):
+    if not may_stay(threshold, below, above, work.rules.is_float32):
         split.below, split.above = below, above
 
 
@@ -226,8 +227,8 @@ def send_unsorted(
         value = cells[QUAD * i]
         work.goes_left[rows[i]] = (value <= threshold) | (math.isnan(value) & missing_left)
         missing_seen |= math.isnan(value)
-        is_close |= value == nearest_float32
+        is_close |= np.float32(value) == nearest_float32
     split.below = split.above = threshold
-    if is_close and work.rules.is_float32:
-        _keep_printed_sides(cells, len(rows), threshold, split)
+    if is_close:
+        _look_at_neighbours(work, cells, len(rows), split)
     split.missing_left, split.missing_seen, split.n_levels = missing_left, missing_seen, 0
