@@ -100,8 +100,10 @@ def flag_own_figures(nodes: Figures, by_entropy: bool) -> None:
         if int(row[_COUNT]) != count or _differs(row[_WEIGHT], weight, _SUM_ERROR):
             row[_COUNT], row[_WEIGHT] = count, weight
             own |= OWN_SIZE
+        n_differing = 0
         for component in range(len(value)):
-            own |= OWN_VALUE * _differs(row[_VALUE + component], value[component], _SUM_ERROR)
+            n_differing += _differs(row[_VALUE + component], value[component], _SUM_ERROR)
+        own |= OWN_VALUE * (n_differing > 0)
         for component in range(len(value) if own & OWN_VALUE else 0):
             row[_VALUE + component] = value[component]
         if _differs(row[_IMPURITY], nodes.impurity[node], _IMPURITY_ERROR):
