@@ -44,6 +44,7 @@ COMMON_CASES = [
     case("flights, unlimited", tables.flights),
     *headline(1_000_000),
     *[case(f"{kind}, depth 8", tables.reshaped, kind, **SHALLOW) for kind in KINDS],
+    *[case(f"{kind}, unlimited", tables.reshaped, kind) for kind in KINDS[:2]],
     case("entropy, 7 classes, depth 8", continuous, N, 7, **ENTROPY),
     case("Poisson, depth 8", tables.counts, N, criterion="poisson", **SHALLOW),
     case("weights, depth 8", tables.weighted, N, **SHALLOW),
