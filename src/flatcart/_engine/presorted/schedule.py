@@ -17,8 +17,8 @@ from flatcart._engine.team import NO_ITEM, Team
 _FIRST_SLICE, _LONGEST_SLICE = 1 << 16, 1 << 22
 _FEW_CELLS = 1 << 17  # gain less from threads than those cost to start
 _WORTH_GIVING = 1 << 13  # entries
-_BUNDLE_ROWS = 1 << 16  # small subtrees are bundled up to this, since Python's share is per grower
-_BUNDLES_A_THREAD = 3  # at least, so that the threads end together
+# Small subtrees are bundled, since Python's share is per grower.
+_LEAST_BUNDLE_CELLS, _MOST_BUNDLE_ROWS = 1 << 15, 1 << 16
 
 
 class Roots(NamedTuple):
@@ -29,16 +29,18 @@ class Roots(NamedTuple):
     path_gains: np.ndarray
 
 
-def _bundle(counts: list[int], n_threads: int) -> list[slice]:
-    """Runs of roots for one grower each, the largest first."""
-    most_rows = min(_BUNDLE_ROWS, sum(counts) // (_BUNDLES_A_THREAD * n_threads))
-    bundles, first, size = [], 0, 0
-    for end, count in enumerate(counts, 1):
-        size += count
-        if end == len(counts) or size + counts[end] > most_rows:
-            bundles.append(slice(first, end))
-            first, size = end, 0
-    return bundles[::-1]
+def _bundle(counts: list[int], n_threads: int, least_rows: int) -> list[slice]:
+    """Runs of roots for one grower each. They shrink, so that the threads end together."""
+    bundles, end, rows_left = [], len(counts), sum(counts)
+    while end:
+        most_rows = min(max(rows_left // (2 * n_threads), least_rows), _MOST_BUNDLE_ROWS)
+        first, size = end - 1, counts[end - 1]
+        while first and size + counts[first - 1] <= most_rows:
+            first -= 1
+            size += counts[first]
+        bundles.append(slice(first, end))
+        end, rows_left = first, rows_left - size
+    return bundles
 
 
 def grow_roots(source: Source, roots: Roots, team: Team, progress: Progress) -> dict[int, Subtree]:
@@ -61,7 +63,8 @@ class _Schedule:
     def __init__(self, source: Source, roots: Roots, team: Team, progress: Progress) -> None:
         self._source, self._roots, self._team, self._progress = source, roots, team, progress
         self._counts = list(map(len, roots.rows))
-        self._bundles = _bundle(self._counts, team.size)
+        least_rows = _LEAST_BUNDLE_CELLS // len(source.rules.n_levels)
+        self._bundles = _bundle(self._counts, team.size, least_rows)
         self._grafts: dict[int, Subtree] = {}
         self._started: dict[int, Grower] = {}
         self._given: SimpleQueue[Grower | None] = SimpleQueue()  # None ends a thread's wait
