@@ -17,7 +17,7 @@ from problems import (
 )
 from split_oracle import Oracle
 
-from flatcart._engine import Dataset, InfiniteValueError, Settings
+from flatcart._engine import Budget, Dataset, InfiniteValueError, Settings
 from flatcart._engine.presorted import source
 
 
@@ -156,3 +156,15 @@ def test_progress_rises_to_one():
     shares = []
     grow(regression(60_000, 5), Settings("squared_error"), shares.append)
     assert len(shares) > 5 and shares == sorted(shares) and 0.99 < shares[-1] <= 1
+
+
+def test_a_dominant_small_node_may_share_a_grower_with_its_siblings():
+    """The histogram search leaves nodes of 70 and 30 rows, which make one bundle."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 3))
+    y = 100.0 * (X[:, :1] > np.quantile(X[:, 0], 0.7)) + rng.standard_normal((100, 1))
+    data = Dataset(X, y, None, np.zeros(3, np.int64), None)
+    settings = Settings("squared_error", n_threads=2)
+    tree = grow(data, settings, budget=Budget(np.array([90], np.int64)))
+    assert tree.n_node_samples[1] == 70
+    assert_same_splits(tree, grow(data, settings))

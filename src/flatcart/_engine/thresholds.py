@@ -24,7 +24,7 @@ _MOST_WHOLE = 2.0 ** (_FLOAT32_BITS + 1)  # up to here, a whole float32 prints a
 _BLOCK = 1024  # values that are looked over together, since counts need no work
 _FLOAT32_STEP, _FLOAT64_STEP = 2.0**-_FLOAT32_BITS, 2.0**-_FLOAT64_BITS
 _GRID_ROUNDINGS = 64  # more than scaling and shifting a column leave
-_TWINS = 1e-12  # as a share of the values; measurements are never so close
+_TWINS = 1e-12  # as a share of the values; few measurements have so many digits
 
 
 @inlined

@@ -131,7 +131,8 @@ class Grower:
     def list_root(self, team: Team) -> None:
         """Get a lone root's lists by a team, and so sooner than the builder would."""
         work = self.work
-        if work.least_listed_rows <= len(work.rows) <= work.most_listed_rows:
+        has_lists = work.least_listed_rows <= len(work.rows) <= work.most_listed_rows
+        if has_lists and len(work.roots) == 1:
             self._set_root_lists(
                 list_all(self.source.list_features(), work.lister, work.lists, team)
             )
