@@ -68,6 +68,7 @@ CASES = [
         "RandomForest",
         criterion="entropy",
     ),
+    case("extra trees, 100 classes", partial(continuous, 5000, 100), "ExtraTrees"),
     case("a forest, 30 x 20,000", partial(continuous, 30, 2, 0, 20_000), "RandomForest"),
     case(
         "extra trees of 2,000 leaves",
