@@ -38,9 +38,9 @@ def make_offer_lanes(score: Score, is_deviance: bool) -> Any:
             at, share = _PAIR * present[i], summary[rules.means_at + present[i]]
             own = lefts[at] + lefts[at + QUAD]
             excess = (own * whole - summary[SUMS + present[i]] * left) * (1.0 / whole)
-            gain += score(rules, share, left, excess, 0.0, rough) + score(
-                rules, share, whole - left, -excess, 0.0, rough
-            )
+            near = score(rules, share, left, excess, 0.0, rough)
+            far = score(rules, share, whole - left, -excess, 0.0, rough)
+            gain += near + far
         return gain
 
     @callback
