@@ -4,15 +4,9 @@ from flatcart._engine.histogram.records import Search
 from flatcart._engine.jit.decorators import callback, helper, interface
 from flatcart._engine.jit.intrinsics import copy
 from flatcart._engine.jit.views import Indices
+from flatcart._engine.rules.levels import MISSING_LEVEL, Category, Levels
 from flatcart._engine.rules.records import COUNT
-from flatcart._engine.rules.subsets import (
-    MISSING_LEVEL,
-    Category,
-    Levels,
-    list_left_levels,
-    recall_subset,
-    search_subsets,
-)
+from flatcart._engine.rules.subsets import list_left_levels, recall_subset, search_subsets
 
 
 @interface

@@ -45,8 +45,8 @@ from flatcart._engine.memory import join_records, with_room
 from flatcart._engine.progress import Progress
 from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.criterion import call_bound, call_gain
+from flatcart._engine.rules.levels import NO_LEVELS, make_levels
 from flatcart._engine.rules.records import NO_FLOOR, Cut, Node, OpenNode
-from flatcart._engine.rules.subsets import NO_LEVELS, make_levels
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import Team
 

@@ -22,8 +22,8 @@ from flatcart._engine.jit.views import Floats, Floats2, Floats3, Indices, Ints, 
 from flatcart._engine.rules.buckets import add_buckets, subtract_buckets
 from flatcart._engine.rules.choice import has_room, offer
 from flatcart._engine.rules.criterion import Thirds, call_bound, call_gain
+from flatcart._engine.rules.levels import Levels
 from flatcart._engine.rules.records import COUNT, WEIGHT, Rules
-from flatcart._engine.rules.subsets import Levels
 from flatcart._engine.sorting import Sorter, make_sorter
 
 _N_PARTS = 8  # a run is first cut into this many parts, then each is halved while its bound holds

@@ -13,10 +13,9 @@ from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS, rank_of, ro
 from flatcart._engine.presorted.search import ANY_CUT, offer_cuts, with_zeros
 from flatcart._engine.presorted.workspace import Workspace, call_order_level
 from flatcart._engine.rules.buckets import add_row, fits_a_quad, quad_of
+from flatcart._engine.rules.levels import MISSING_LEVEL, Category
 from flatcart._engine.rules.records import COUNT, Cut, Node, OpenNode
 from flatcart._engine.rules.subsets import (
-    MISSING_LEVEL,
-    Category,
     apply_discount,
     list_left_levels,
     recall_subset,

@@ -13,8 +13,8 @@ from flatcart._engine.presorted.lists import LAST_HEADER, N_HEADERS
 from flatcart._engine.presorted.source import Source
 from flatcart._engine.presorted.unsorted import NO_LANES, make_lanes
 from flatcart._engine.presorted.workspace import Counts, Scratch, Sweep, Workspace
+from flatcart._engine.rules.levels import NO_LEVELS, make_levels
 from flatcart._engine.rules.records import UNLISTED, Cut, Node, OpenNode
-from flatcart._engine.rules.subsets import NO_LEVELS, make_levels
 from flatcart._engine.subtrees import Subtree
 from flatcart._engine.team import Team
 

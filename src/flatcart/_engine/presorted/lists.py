@@ -5,7 +5,7 @@ from flatcart._engine.jit.intrinsics import high_half, join_halves, low_half
 from flatcart._engine.jit.vectors import OCTET
 from flatcart._engine.jit.views import Bytes, Indices, Ints
 from flatcart._engine.jit.words import part_words
-from flatcart._engine.rules.subsets import MISSING_LEVEL
+from flatcart._engine.rules.levels import MISSING_LEVEL
 
 make_entry, rank_of, row_of = join_halves, high_half, low_half
 length_of = low_half  # of the list that a header starts

@@ -11,8 +11,9 @@ from flatcart._engine.presorted.workspace import Workspace, rows_of
 from flatcart._engine.rules.buckets import add_buckets, add_row
 from flatcart._engine.rules.choice import offer
 from flatcart._engine.rules.criterion import call_gain
+from flatcart._engine.rules.levels import MISSING_LEVEL, Category
 from flatcart._engine.rules.records import COUNT, Cut, OpenNode
-from flatcart._engine.rules.subsets import MISSING_LEVEL, Category, apply_discount
+from flatcart._engine.rules.subsets import apply_discount
 from flatcart._engine.sorting import sort
 
 

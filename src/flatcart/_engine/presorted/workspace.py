@@ -20,8 +20,8 @@ from flatcart._engine.jit.views import (
     Ints2,
 )
 from flatcart._engine.presorted.lister import Lister
+from flatcart._engine.rules.levels import Levels
 from flatcart._engine.rules.records import Cut, Cuts, Node, Nodes, OpenNode, OpenNodes, Rules
-from flatcart._engine.rules.subsets import Levels
 
 
 class Counts(Record):

@@ -7,5 +7,6 @@ buckets      summing rows
 choice       which cuts are legal, and which wins
 draws        random numbers
 growth       when a node stops growing, and what its children inherit
-subsets      the best split of a categorical feature, and `discount` for one of many levels
+levels       a categorical feature in one node
+subsets      its best split, and `discount` for one of many levels
 """

@@ -75,7 +75,7 @@ def call_merge(rules: Rules, summary: Floats, other: Floats) -> float:
 
 
 class SubsetScorer(NamedTuple):
-    """A shortcut to the best subset of a few levels. `rules.subsets` has the interface."""
+    """A shortcut to the best subset of a few levels. `rules.levels` has the interface."""
 
     score_all: Any
     make_table: Callable[[], np.ndarray] | None = None  # of numbers that it looks up

@@ -1,96 +1,34 @@
 """Splitting a categorical feature, given one bucket for each level in the node.
 
-Missing values are one more level, the last. A cut's position says which levels go left: a
-negative one is a bit mask, and any other counts levels along one of the orderings.
+A cut's position says which levels go left: a negative one is a bit mask, and any other counts
+levels along one of the orderings.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import NO_CALLBACK, helper, inlined, interface
+from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import clear, copy, larger
-from flatcart._engine.jit.structs import struct
-from flatcart._engine.jit.views import NO_FLOATS, Bytes, Floats, Floats2, Indices, Indices2
+from flatcart._engine.jit.views import Floats, Indices
 from flatcart._engine.rules.buckets import add_buckets, excess_of
 from flatcart._engine.rules.choice import TIE, offer, outweighs
-from flatcart._engine.rules.criterion import BucketCallbacks, call_gain, call_score
+from flatcart._engine.rules.criterion import call_gain, call_score
 from flatcart._engine.rules.discount import discount_of, is_discounted
-from flatcart._engine.rules.records import WEIGHT, Cut, OpenNode, Rules
-from flatcart._engine.sorting import Sorter, make_sorter, sort
+from flatcart._engine.rules.levels import (
+    MISSING_LEVEL,
+    MOST_FOR_ALL_SUBSETS,
+    Category,
+    Levels,
+    call_score_all,
+)
+from flatcart._engine.rules.records import WEIGHT
+from flatcart._engine.sorting import sort
 
-MISSING_LEVEL = 2**30 - 1  # above every code
-MOST_FOR_ALL_SUBSETS = 13  # twelve levels and the missing values
 _MOST_COMPONENT_ORDERINGS = 8  # beyond that, the principal axis is the only ordering
 _POWER_ITERATIONS = 8  # an ordering needs only a rough axis
 _WIDENING = 1.0 + 1e-6  # of a bound, by more than its scores can have lost in rounding
 _NEARLY_ALL = 0.99999  # the mean of a class with more of the weight has no digits to order by
-
-
-@struct
-class Levels(NamedTuple):
-    """One thread's memory for the levels of one feature at a time."""
-
-    codes: Indices
-    buckets: Floats2
-    goes_left: Bytes
-    partial: Floats2  # sums of several levels
-    axis: Floats2
-    sorter: Sorter
-    gain: int  # the addresses of the criterion's callbacks
-    score: int
-    # For the criterion's `SubsetScorer`, if there are more than two components:
-    score_all: int
-    by_subset: Floats2
-    by_component: Floats2
-    components: Indices2  # some for each level
-    table: Floats
-
-
-@interface
-def call_score_all(
-    rules: Rules, node: OpenNode, summary: Floats, cut: Cut, levels: Levels, n: int
-) -> bool:
-    """Offer every legal subset that reaches the floor, or return False if it cannot score them."""
-    raise NotImplementedError
-
-
-def make_levels(
-    most_levels: int, width: int, n_components: int, callbacks: BucketCallbacks | None
-) -> Levels:
-    size = most_levels + 1
-    scorer = callbacks.subsets if callbacks and n_components > 2 else None
-    most_scored = min(size, MOST_FOR_ALL_SUBSETS) if scorer else 1
-    return Levels(
-        codes=np.empty(size, np.int32),
-        buckets=np.empty((size, width)),
-        goes_left=np.empty(size, np.uint8),
-        partial=np.empty((max(size, 2 * MOST_FOR_ALL_SUBSETS) + 2, width)),
-        axis=np.empty((2, n_components)),
-        sorter=make_sorter(size),
-        gain=call_gain.address_of(callbacks.gain) if callbacks else NO_CALLBACK,
-        score=call_score.address_of(callbacks.score) if callbacks else NO_CALLBACK,
-        score_all=call_score_all.address_of(scorer.score_all) if scorer else NO_CALLBACK,
-        by_subset=np.empty((2, 1 << (most_scored - 1))),
-        by_component=np.empty((2, n_components)),
-        components=np.empty((most_scored, n_components), np.int32),
-        table=scorer.make_table() if scorer and scorer.make_table else NO_FLOATS,
-    )
-
-
-NO_LEVELS = make_levels(0, 0, 0, None)
-
-
-class Category(NamedTuple):
-    """A categorical feature in one node, which has `n` of its levels."""
-
-    rules: Rules
-    node: OpenNode
-    summary: Floats
-    cut: Cut
-    levels: Levels
-    n: int
 
 
 @inlined
@@ -102,6 +40,15 @@ def _score(category: Category, bucket: Floats) -> float:
 def _gain(category: Category, left: Floats, right: Floats) -> float:
     rules, node, summary, cut, levels, _ = category
     return call_gain(levels.gain, rules, node, summary, cut.feature, left, right)
+
+
+@inlined
+def _most_gain(category: Category) -> float:
+    """No split beats a leaf for each level."""
+    gain = 0.0
+    for level in range(category.n):
+        gain += _score(category, category.levels.buckets[level])
+    return gain
 
 
 @inlined
@@ -254,13 +201,10 @@ def search_subsets(category: Category) -> None:
     rules, node, summary, cut, levels, n = category
     if not apply_discount(category):
         return
-    most_gain = 0.0  # no split beats a leaf for each level
-    for level in range(n):
-        most_gain += _score(category, levels.buckets[level])
-    if not _may_win(category, most_gain):
-        return
     needs_subsets = True
     if rules.n_outputs == 1 and rules.n_classes == (2 if rules.classifies else 1):
+        if not _may_win(category, _most_gain(category)):  # with more components it rarely pays
+            return
         # The best subset is a cut in the order of the means, unless a limit forbids that cut.
         ordering = 1 if rules.classifies and summary[rules.means_at] > _NEARLY_ALL else 0
         needs_subsets = _try_ordering(category, ordering)

@@ -16,8 +16,9 @@ from flatcart._engine.jit.intrinsics import clear, on_stack
 from flatcart._engine.jit.views import Floats, Ints
 from flatcart._engine.rules.choice import has_room, offer
 from flatcart._engine.rules.criterion import SubsetScorer
+from flatcart._engine.rules.levels import MOST_FOR_ALL_SUBSETS, Levels
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT, Cut, OpenNode, Rules
-from flatcart._engine.rules.subsets import MOST_FOR_ALL_SUBSETS, Levels, position_of_subset
+from flatcart._engine.rules.subsets import position_of_subset
 from flatcart._engine.sorting import sort
 
 _MOST_BITS = MOST_FOR_ALL_SUBSETS - 1
