@@ -36,17 +36,18 @@ class Simulation:
         self.in_kernels += time.perf_counter() - start
         return result
 
-    def time_items(self, task, first, end):
+    def time_items(self, task, first, end, results):
         """In all, and outside kernels."""
         start, before = time.perf_counter(), self.in_kernels
-        task(0, make_claims(first, end))
+        results.append(task(0, make_claims(first, end)))
         seconds = time.perf_counter() - start
         return seconds, seconds - (self.in_kernels - before)
 
     def share(self, team, task, n_items, work, divisible=False):
-        start = time.perf_counter()
-        times = np.array([self.time_items(task, item, item + 1) for item in range(n_items)])
-        entering = min(self.time_items(task, n_items, n_items) for _ in range(3))  # once a thread
+        start, results = time.perf_counter(), []
+        times = np.array([self.time_items(task, at, at + 1, results) for at in range(n_items)])
+        # What a thread pays once.
+        entering = min(self.time_items(task, n_items, n_items, []) for _ in range(3))
         times, n_threads = times - entering, team.count_threads(n_items, work, divisible)
         free_at = [entering[0]] * n_threads
         for seconds in times[:, 0]:
@@ -54,6 +55,7 @@ class Simulation:
         self.elapsed += time.perf_counter() - start
         name = task.__qualname__.replace(".<locals>", "")
         self.steps.append((name, max(*free_at, times[:, 1].sum())))
+        return results
 
 
 def critical_path(fit, n_threads):
