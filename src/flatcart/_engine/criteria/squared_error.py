@@ -21,7 +21,7 @@ from flatcart._engine.presorted.lists import (
     row_of,
 )
 from flatcart._engine.presorted.workspace import Scratch, Sweep, Workspace, rows_of
-from flatcart._engine.rules.choice import has_room, keeps_order, offer
+from flatcart._engine.rules.choice import both_have_room, keeps_order, offer
 from flatcart._engine.rules.criterion import Criterion, RowLoss, Sums, Sweeper
 from flatcart._engine.rules.records import SUMS, OpenNode, Rules
 from flatcart._engine.sorting import Sorter
@@ -140,7 +140,7 @@ def _offer_lanes(
             in_lane(excesses, lane),
         )
         far_weight = node.weight - weight
-        is_legal = has_room(rules, count, weight) & has_room(rules, node.count - count, far_weight)
+        is_legal = both_have_room(rules, node, count, weight)
         if len(rules.monotonic) and is_legal:
             mean = summary[len(summary) - 1]
             values = mean + excess / weight, mean - excess / far_weight

@@ -18,6 +18,13 @@ def has_room(rules: Rules, count: float, weight: float) -> bool:
     return (count >= rules.min_leaf_rows) & (weight >= rules.min_leaf_weight)
 
 
+@inlined
+def both_have_room(rules: Rules, node: OpenNode, count: float, weight: float) -> bool:
+    """Whether these rows, and the rest of the node's, are each enough for a leaf."""
+    far_count, far_weight = node.count - count, node.weight - weight
+    return has_room(rules, count, weight) & has_room(rules, far_count, far_weight)
+
+
 @helper
 def keeps_order(rules: Rules, node: OpenNode, feature: int, left: float, right: float) -> bool:
     """Whether children with these values satisfy the feature's constraint, up to rounding.

@@ -14,7 +14,7 @@ from flatcart._engine.criteria.families.additive import LEAST_SQUARED_WEIGHT, pr
 from flatcart._engine.jit.decorators import callback, helper, inlined
 from flatcart._engine.jit.intrinsics import clear, on_stack
 from flatcart._engine.jit.views import Floats, Ints
-from flatcart._engine.rules.choice import has_room, offer
+from flatcart._engine.rules.choice import both_have_room, offer
 from flatcart._engine.rules.criterion import SubsetScorer
 from flatcart._engine.rules.levels import MOST_FOR_ALL_SUBSETS, Levels
 from flatcart._engine.rules.records import COUNT, SUMS, WEIGHT, Cut, OpenNode, Rules
@@ -62,8 +62,7 @@ def _offer_subsets(rules: Rules, node: OpenNode, cut: Cut, levels: Levels, n: in
             is_in = (subset >> bit) & 1
             mask |= is_in << order[bit]
             count += is_in * levels.buckets[order[bit], COUNT]
-        far_count, far_weight = node.count - count, node.weight - weight
-        if has_room(rules, count, weight) and has_room(rules, far_count, far_weight):
+        if both_have_room(rules, node, count, weight):
             offer(node, cut, gains[subset], position_of_subset(mask, n), missing_left=False)
             floor = node.floor
 

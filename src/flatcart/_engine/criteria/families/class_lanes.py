@@ -19,7 +19,7 @@ from flatcart._engine.jit.vectors import (
 )
 from flatcart._engine.jit.views import Floats, Indices
 from flatcart._engine.presorted.workspace import Workspace, rows_of
-from flatcart._engine.rules.choice import has_room, offer
+from flatcart._engine.rules.choice import both_have_room, offer
 from flatcart._engine.rules.criterion import Sweeper
 from flatcart._engine.rules.records import SUMS, WEIGHT, OpenNode, Rules
 
@@ -63,8 +63,7 @@ def make_offer_lanes(score: Score, is_deviance: bool) -> Any:
             counts, weights = plus_where(counts, lanes, 1.0), plus_where(weights, lanes, weight)
         for lane in range(len(features)):
             count, weight = in_lane(counts, lane), in_lane(weights, lane)
-            far_count, far_weight = node.count - count, node.weight - weight
-            if has_room(rules, count, weight) & has_room(rules, far_count, far_weight):
+            if both_have_room(rules, node, count, weight):
                 gain = gain_of(work, summary, sums[lane:], weight, rough=True)
                 if is_deviance and gain >= node.floor:
                     gain = gain_of(work, summary, sums[lane:], weight, rough=False)

@@ -25,7 +25,7 @@ from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.presorted.lists import rank_of, row_of
 from flatcart._engine.presorted.search import consider
 from flatcart._engine.presorted.workspace import Scratch, Sweep, Workspace, rows_of
-from flatcart._engine.rules.choice import has_room, offer
+from flatcart._engine.rules.choice import both_have_room, offer
 from flatcart._engine.rules.criterion import Sweeper
 from flatcart._engine.rules.records import SUMS, OpenNode, Rules
 
@@ -100,8 +100,8 @@ def _offer_lanes(
         squares = add_quads(squares, multiply_quads(excesses, excesses))
     for lane in range(len(features)):
         count, weight = in_lane(counts, lane), in_lane(weights, lane)
-        far_weight = node.weight - weight
-        if has_room(rules, count, weight) & has_room(rules, node.count - count, far_weight):
+        if both_have_room(rules, node, count, weight):
+            far_weight = node.weight - weight
             gain = in_lane(squares, lane) * (node.weight / (weight * far_weight))
             offer(node, work.cuts[features[lane]], gain, 0.0, False)
 
