@@ -68,7 +68,7 @@ def _digit_bits(size: int) -> int:
 
 
 @inlined
-def _steps(value: float) -> int:
+def steps_from_zero(value: float) -> int:
     """How many floats it lies from zero, with its sign."""
     steps = float_bits(abs(value))
     return -steps if value < 0.0 else steps
@@ -86,7 +86,7 @@ def _sort_by_key(sorter: Sorter, values: Floats, order: Ints) -> bool:
     low, high = _MOST_STEPS, -_MOST_STEPS
     gap = _MOST_STEPS  # the floats between zero and the nearest other value, which get no keys
     for i in range(size):
-        steps = _steps(values[i])
+        steps = steps_from_zero(values[i])
         low, high = smaller(steps, low), larger(steps, high)
         gap = smaller((abs(steps) - 1) & _MOST_STEPS, gap)
     if low == high:
@@ -96,7 +96,7 @@ def _sort_by_key(sorter: Sorter, values: Floats, order: Ints) -> bool:
     radix, first = 1 << bits, _close_gap(low, gap)
     scale = (radix * radix - 1) / (_close_gap(high, gap) - first)
     for i in range(size):
-        key = int((_close_gap(_steps(values[i]), gap) - first) * scale)
+        key = int((_close_gap(steps_from_zero(values[i]), gap) - first) * scale)
         order[i] = join_halves(key, position_of(order[i]))
     fine, coarse = sorter.counts[:radix], sorter.counts[radix : 2 * radix]
     clear(sorter.counts[: 2 * radix])

@@ -14,7 +14,6 @@ from flatcart._engine.jit.claims import Claims, claimed
 from flatcart._engine.jit.decorators import helper, inlined, kernel
 from flatcart._engine.jit.intrinsics import (
     address_in,
-    float_bits,
     high_half,
     join_halves,
     larger,
@@ -27,6 +26,7 @@ from flatcart._engine.jit.structs import struct
 from flatcart._engine.jit.views import Floats, Indices, Ints
 from flatcart._engine.rules.buckets import add_row
 from flatcart._engine.rules.records import Rules
+from flatcart._engine.sorting import steps_from_zero
 
 make_hit, interval_of, row_of = join_halves, high_half, low_half
 _NO_INTERVAL = -1
@@ -77,18 +77,12 @@ def make_findings(rules: Rules, targets: Targets, intervals: np.ndarray) -> Find
 
 
 @inlined
-def _ordinal(value: float) -> int:
-    """Counts floats in order. Cutting by it ends in a few rounds however values are spread."""
-    bits = float_bits(value + 0.0)  # which turns -0.0 into 0.0
-    return bits ^ shift_right(bits >> 63, 1)  # negative floats count downwards
-
-
-@inlined
 def finer_bin(low: float, high: float, value: float) -> int:
     if low < 0.0 < high:  # nearly all floats lie nearer to 0 than any value, so cut evenly, once
         share = value / (-low if value < 0.0 else high)
         return (_HALF + int(share * (_HALF - 0.5)) - (value < 0.0)) & (N_FINER - 1)
-    span, offset = _ordinal(high) - _ordinal(low), _ordinal(value) - _ordinal(low)
+    first = steps_from_zero(low)  # cutting by steps ends in a few rounds however values are spread
+    span, offset = steps_from_zero(high) - first, steps_from_zero(value) - first
     dropped = 0 if 0 < span < 2**52 else 12  # too many to count in a float, or even in an integer
     finer = int(shift_right(offset, dropped) * ((N_FINER - 0.5) / shift_right(span, dropped)))
     return finer & (N_FINER - 1)  # in range even if X is changed under us
