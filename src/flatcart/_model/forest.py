@@ -13,6 +13,8 @@ from flatcart._engine import (
     Explainer,
     ForestPredictor,
     JoinedTrees,
+    Predictor,
+    SparseRows,
     compact,
     cut_runs,
     expand,
@@ -20,10 +22,11 @@ from flatcart._engine import (
     locate_trees,
     used_features,
 )
+from flatcart._inputs.matrices import Matrix, tidied
 from flatcart._model.forest_checks import checked_state
 from flatcart._model.importances import shares_of_gain
 from flatcart._model.tree import Rows, Tree
-from flatcart._model.walking import path_matrix, walkable
+from flatcart._model.walking import path_matrix
 
 _RUN_VALUES = 2**15  # of small trees that are expanded together, to share NumPy's overhead
 
@@ -191,20 +194,20 @@ class Forest(Sequence[Tree]):
         and batches. With `as_printed`, a float32 is read as `Tree.for_float32` reads it. `counted`
         is a mask of shape (trees, rows); a row for which no tree counts gets zeros.
         """
-        sums = self._linked().sums(walkable(X), as_printed, n_threads, counted, False)
+        sums = self._linked().sums(_walkable(X), as_printed, n_threads, counted, False)
         sums /= len(self) if counted is None else np.maximum(counted.sum(axis=0), 1)[:, None]
         return sums.reshape(len(sums), *self._value_shape)
 
     def majority(self, X: Rows, as_printed: bool, n_threads: int | None) -> np.ndarray:
         """The class of the largest `average`, and the first of equals, of shape (rows, outputs)."""
         until_settled = len(self._n_classes) == 1
-        sums = self._linked().sums(walkable(X), as_printed, n_threads, None, until_settled)
+        sums = self._linked().sums(_walkable(X), as_printed, n_threads, None, until_settled)
         sums /= len(self)  # which can make two sums equal
         return sums.reshape(len(sums), *self._value_shape).argmax(axis=2)
 
     def apply(self, X: Rows, as_printed: bool, n_threads: int | None) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""
-        return self._linked().leaves(walkable(X), as_printed, n_threads)
+        return self._linked().leaves(_walkable(X), as_printed, n_threads)
 
     def decision_path(
         self, X: Rows, as_printed: bool, n_threads: int | None
@@ -216,3 +219,8 @@ class Forest(Sequence[Tree]):
             self._ancestry = parents + edges[:-1].repeat(self.node_counts), depths
         leaves = self.apply(X, as_printed, n_threads) + edges[:-1]
         return path_matrix(leaves, *self._ancestry), edges
+
+
+def _walkable(X: Matrix) -> Matrix:
+    """A forest takes a sparse row's cells in any order, but does not notice repeated ones."""
+    return tidied(X) if isinstance(X, SparseRows) and Predictor.repeats_cells(X) else X

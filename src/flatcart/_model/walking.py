@@ -1,17 +1,11 @@
-"""What a tree and a forest do alike, before and after they send rows to their leaves."""
+"""The nodes that rows pass on the way to their leaves, in a tree or a forest."""
 
 from typing import Any
 
 import numpy as np
 
-from flatcart._engine import Predictor, SparseRows, paths_to
-from flatcart._inputs.matrices import Matrix, tidied
+from flatcart._engine import paths_to
 from flatcart._optional import needs_extra
-
-
-def walkable(X: Matrix) -> Matrix:
-    """A forest takes a sparse row's cells in any order, but does not notice repeated ones."""
-    return tidied(X) if isinstance(X, SparseRows) and Predictor.repeats_cells(X) else X
 
 
 def path_matrix(leaves: np.ndarray, parents: np.ndarray, depths: np.ndarray) -> Any:
