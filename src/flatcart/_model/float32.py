@@ -97,6 +97,8 @@ def _check_tree(tree: Tree, schema: Schema, advice: str) -> None:
 
 def _splits_of_twins(tree: Tree, nodes: np.ndarray, schema: Schema) -> np.ndarray:
     """Those that part values which differ only by rounding errors, if they part many rows."""
+    if not schema.twin_cuts:
+        return nodes[:0]
     cuts = zip(tree.feature[nodes].tolist(), tree.threshold[nodes].tolist(), strict=True)
     noisy = nodes[[cut in schema.twin_cuts for cut in cuts]]
     is_many = _smaller_sides(tree, noisy).sum() > _MOST_IN_NOISE * tree.n_node_samples[0]
