@@ -84,4 +84,7 @@ def test_files(race, name, step, tmp_path):
         save()
     race(f"{step}, {name} (pickle)", steps[step][0], {SKLEARN: steps[step][1]})
     X = tables.continuous(1000, seed=1)[0]
-    np.testing.assert_array_equal(flatcart.load(own_file).predict(X), theirs.predict(X))
+    loaded = flatcart.load(own_file)
+    np.testing.assert_array_equal(loaded.predict(X), theirs.predict(X))
+    if hasattr(theirs, "tree_"):
+        np.testing.assert_array_equal(loaded.tree_.value, theirs.tree_.value)
