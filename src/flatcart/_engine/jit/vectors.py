@@ -182,8 +182,9 @@ def plus_where(typing: Any, totals: Any, lanes: Any, value: Any) -> Any:
         builder = code.builder
         mask = builder.trunc(bits, ir.IntType(QUAD))
         mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), QUAD))
-        added = builder.fadd(vector, in_all_lanes(builder, number, QUAD))
-        return builder.select(mask, added, vector)
+        # To choose after adding can end in a masked store, which some processors do slowly.
+        added = builder.select(mask, in_all_lanes(builder, number, QUAD), _doubles(QUAD)(None))
+        return builder.fadd(vector, added)
 
     return _QUAD(_QUAD, int64, float64), lowering(emit)
 
