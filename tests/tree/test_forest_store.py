@@ -150,6 +150,20 @@ def test_narrow_and_wide_rows(n_features):
         np.testing.assert_array_equal(forest.average(held, False, 1), expected)
 
 
+@pytest.mark.parametrize("n_levels", [0, 8, 5000])
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_many_rows_are_partitioned_down_to_the_obvious_leaves(n_levels, has_gaps, monkeypatch):
+    """A row on a threshold stops the partition of its node, so few of these are."""
+    monkeypatch.setattr("flatcart._engine.predict.forest.tiles.has_avx512", lambda: False)
+    trees, rng = random_trees(n_levels), np.random.default_rng(0)
+    probes = rows_for(trees, 5000)
+    X = np.where(rng.random(probes.shape) < 0.002, probes, rng.normal(size=probes.shape))
+    X[:, 0] = probes[:, 0] if n_levels else X[:, 0]
+    X[np.isnan(X) | (rng.random(X.shape) < 0.1)] = np.nan if has_gaps else 0.25
+    expected = np.column_stack([obvious_leaves(tree, X) for tree in trees])
+    np.testing.assert_array_equal(Forest.of_trees(trees, None).apply(X, False, 1), expected)
+
+
 @pytest.mark.parametrize("n_classes", [(2,), (7,), (2, 3)])
 @pytest.mark.parametrize("last_scale", [1, 50, -50])
 def test_the_majority_is_that_of_all_trees_whatever_their_values(n_classes, last_scale):

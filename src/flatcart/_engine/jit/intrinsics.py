@@ -98,6 +98,16 @@ def prefetch(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def rarely(typing: Any, condition: Any) -> Any:
+    """The condition, with a hint to keep the code for it out of the way."""
+
+    def emit(code: Emitter, truth: Any) -> Any:
+        return code.call("llvm.expect.i1", truth.type, truth, truth.type(0))
+
+    return types.boolean(types.boolean), lowering(emit)
+
+
+@intrinsic
 def load(typing: Any, address: Any, dtype: Any) -> Any:
     """The number of this NumPy scalar type at an address, aligned or not."""
     kind = dtype.instance_type

@@ -18,6 +18,7 @@ from flatcart._engine.jit.views import (
 from flatcart._engine.predict.forest.links import Leaves, Splits
 
 N_LANES = 256
+MOST_LANES = 9 * N_LANES  # for a partition; arrays a power of two apart would clash in the cache
 
 
 @struct

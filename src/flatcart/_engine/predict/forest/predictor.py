@@ -8,7 +8,7 @@ from flatcart._engine.data import NOT_SPARSE, Compressed
 from flatcart._engine.jit.structs import NUMBER_TYPES
 from flatcart._engine.jit.views import NO_BYTES2, NO_FLOATS2
 from flatcart._engine.predict.forest.compact import CompactTrees
-from flatcart._engine.predict.forest.job import N_LANES, Job, Room
+from flatcart._engine.predict.forest.job import MOST_LANES, N_LANES, Job, Room
 from flatcart._engine.predict.forest.links import link
 from flatcart._engine.predict.forest.tiles import can_tile, make_block, make_tiles
 from flatcart._engine.predict.forest.walk import walk_block
@@ -36,10 +36,8 @@ class ForestPredictor:
         self._swing = 1.0 if len(self._leaves.labels) else _find_swing(trees)
         self._n_columns = len(self._splits.features) + 1
         self._row_work = int(self._n_trees * (depth + _LEAF_STEPS)) + self._n_columns
-        least_cells, cells_a_split = _BLOCK_CELLS[can_tile(self._splits)]
-        cells = max(cells_a_split * len(trees.feature) // self._n_trees, least_cells)
-        row_cells = self._n_columns + 2 * width  # its sums take room in the cache too
-        self._block_rows = max(min(cells, _MOST_CELLS) // row_cells, 1)
+        self._dense_block_rows = self._count_block_rows(partitions=not can_tile(self._splits))
+        self._sparse_block_rows = self._count_block_rows(partitions=False)
 
     def sums(
         self,
@@ -72,6 +70,13 @@ class ForestPredictor:
         job = self._job(X, as_printed, NO_BYTES2, NO_FLOATS2, nodes, 0.0)
         self._run(job, len(nodes), n_threads)
         return nodes
+
+    def _count_block_rows(self, partitions: bool) -> int:
+        least_cells, cells_a_split = _BLOCK_CELLS[can_tile(self._splits)]
+        row_cells = self._n_columns + 2 * self._width  # its sums take room in the cache too
+        tree_cells = cells_a_split * len(self._splits.kinds) // self._n_trees
+        cells = max(least_cells, tree_cells, MOST_LANES * row_cells if partitions else 0)
+        return max(min(cells, _MOST_CELLS) // row_cells, 1)
 
     def _count_rows(self, X: np.ndarray | SparseRows) -> int:
         shape = X.shape
@@ -108,12 +113,13 @@ class ForestPredictor:
 
     def _run(self, job: Job, n_rows: int, n_threads: int | None) -> None:
         work = n_rows * self._row_work
-        if work < _WORK_TO_START and n_rows <= self._block_rows:
+        block_rows = self._sparse_block_rows if len(job.sparse.starts) else self._dense_block_rows
+        if work < _WORK_TO_START and n_rows <= block_rows:
             if n_rows:
                 walk_block(job, 0, n_rows, self._make_room(job, n_rows), _NEVER)
             return
         n_threads = count_threads(min(work // _WORK_TO_START, n_rows), n_threads)
-        n_blocks = n_threads * (1 + (n_rows - 1) // (n_threads * self._block_rows))
+        n_blocks = n_threads * (1 + (n_rows - 1) // (n_threads * block_rows))
         size = 1 + (n_rows - 1) // n_blocks
         starts = range(0, n_rows, size)
 

@@ -2,43 +2,44 @@
 
 The block is first copied as float32, so the walk is the same for any dtype, layout or sparsity.
 The lanes are then many rows in one tree, or a few rows in many trees. They take a step in turn,
-without a branch, so that none waits for another's memory.
+without a branch, so that none waits for another's memory. Many rows in one tree first get a head
+start, by `tiles` or else by a `partition`.
 """
 
-from typing import Annotated
-
 import numpy as np
-from numba import types
 
-from flatcart._engine.data import FLOAT32, cell_address, dense_cell
-from flatcart._engine.jit.decorators import helper, inlined, kernel
+from flatcart._engine.data import FLOAT32, cell_address
+from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import (
     address_in,
     larger,
-    load,
     load_number,
     on_stack,
     prefetch,
+    rarely,
     smaller,
     view_as,
 )
 from flatcart._engine.jit.views import Bytes, Indices
-from flatcart._engine.predict.forest.job import N_LANES, Job, Lanes, Room, call_hop
+from flatcart._engine.predict.forest.job import MOST_LANES, N_LANES, Job, Lanes, Room, call_hop
 from flatcart._engine.predict.forest.leaves import collect, mark_unsettled, tabulate
 from flatcart._engine.predict.forest.links import (
     BOUND,
     COLUMN,
-    HAS_LIST,
-    HAS_SET,
     LEFT,
-    MISSING_RIGHT,
-    SET_SIZE,
     SPLIT_WORDS,
 )
-from flatcart._engine.predict.plain import is_listed
-from flatcart._engine.thresholds import printed
+from flatcart._engine.predict.forest.partition import partition_lanes
+from flatcart._engine.predict.forest.sides import (
+    ANYTHING,
+    GAPS,
+    NUMBERS,
+    answer,
+    cell,
+    goes_right_exactly,
+    question_at,
+)
 
-Float32 = Annotated[float, types.float32]
 _CLASSES_A_TREE = 2  # to look for settled rows more rarely keeps its cost slight
 
 
@@ -55,9 +56,9 @@ def _copy_dense(job: Job, row: int, cells: Indices, number_type: int) -> bool:
 @inlined
 def _copy_sparse(job: Job, row: int, cells: Indices, erases: bool) -> bool:
     X, columns, floats, has_gaps = job.sparse, job.splits.columns, view_as(cells, np.float32), False
-    for cell in range(X.starts[row], X.starts[row + 1]):
-        if X.indices[cell] < len(columns):
-            floats[columns[X.indices[cell]]] = x = 0.0 if erases else X.values[cell]
+    for at in range(X.starts[row], X.starts[row + 1]):
+        if X.indices[at] < len(columns):
+            floats[columns[X.indices[at]]] = x = 0.0 if erases else X.values[at]
             has_gaps |= x != x
     return has_gaps
 
@@ -71,53 +72,18 @@ def _copy_row(job: Job, row: int, cells: Indices) -> bool:
     return _copy_dense(job, row, cells, job.X.number_type)
 
 
-@helper
-def _goes_right_exactly(job: Job, split: int, row: int) -> bool:
-    """For a value that equals the bound, or a split that has a list: from X itself."""
-    splits, sparse, x = job.splits, job.sparse, 0.0
-    feature = splits.features[splits.words[split * SPLIT_WORDS + COLUMN]]
-    if len(sparse.starts):
-        for cell in range(sparse.starts[row], sparse.starts[row + 1]):
-            if sparse.indices[cell] == feature:
-                x = sparse.values[cell]
-    else:
-        x = dense_cell(job.X, row, feature)
-    if splits.kinds[split] & HAS_LIST:
-        subset = splits.words[split * SPLIT_WORDS + BOUND]
-        levels = splits.levels[splits.level_starts[subset] : splits.level_starts[subset + 1]]
-        return is_listed(x, levels) != (splits.kinds[split] & MISSING_RIGHT != 0)
-    return (printed(x) if job.as_printed else x) > splits.threshold[split]
-
-
 @inlined
-def _cell(row_address: int, column: int) -> Float32:
-    return load(row_address + 4 * column, np.float32)
-
-
-@inlined
-def _step(job: Job, lanes: Lanes, lane: int, is_plain: bool) -> int:
-    """The lane's next link. `is_plain` promises that there are neither gaps nor categories."""
+def _step(job: Job, lanes: Lanes, lane: int, expected: int) -> int:
+    """The lane's next link."""
     split = lanes.links[lane]
-    words = job.splits.words[split * SPLIT_WORDS :]
-    bound = view_as(words, np.float32)[BOUND]
-    x = _cell(lanes.cells[lane], words[COLUMN])
-    goes_right = x > bound
-    is_unsure = not ((x < bound) | goes_right)
-    if not is_plain:
-        kind = job.splits.kinds[split]
-        missing_right, has_set = kind & MISSING_RIGHT != 0, kind & HAS_SET != 0
-        code = int(smaller(abs(x), SET_SIZE))  # NaN too gets the bit that is never set
-        is_in_set = ((words[BOUND] >> code) & 1 != 0) & (x == code)
-        goes_right |= (x != x) & missing_right
-        goes_right = (has_set & (is_in_set != missing_right)) | ((not has_set) & goes_right)
-        is_unsure = ((x == bound) & (not has_set)) | (kind & HAS_LIST != 0)
-    if is_unsure:
-        return words[LEFT + _goes_right_exactly(job, split, lanes.rows[lane])]
-    return words[LEFT + goes_right]
+    goes_right, is_unsure = answer(question_at(job, split), lanes.cells[lane], expected)
+    if rarely(is_unsure):
+        goes_right = goes_right_exactly(job, split, lanes.rows[lane])
+    return job.splits.words[split * SPLIT_WORDS + LEFT + goes_right]
 
 
 @inlined
-def _descend(job: Job, lanes: Lanes, n_lanes: int, is_plain: bool) -> None:
+def _descend(job: Job, lanes: Lanes, n_lanes: int, expected: int) -> None:
     links, active, n_active = lanes.links, lanes.active, n_lanes
     for lane in range(n_lanes):
         active[lane] = lane
@@ -130,7 +96,7 @@ def _descend(job: Job, lanes: Lanes, n_lanes: int, is_plain: bool) -> None:
         n_active = n_left
         for turn in range(n_active):
             lane = active[turn]
-            links[lane] = _step(job, lanes, lane, is_plain)
+            links[lane] = _step(job, lanes, lane, expected)
 
 
 @inlined
@@ -140,10 +106,10 @@ def _descend_leftwards(job: Job, lanes: Lanes, n_lanes: int) -> None:
     for lane in range(n_lanes):
         while lanes.links[lane] >= 0:
             at, row = lanes.links[lane] * SPLIT_WORDS, lanes.cells[lane]
-            while words[at + LEFT] >= 0 and _cell(row, words[at + COLUMN]) < bounds[at + BOUND]:
+            while words[at + LEFT] >= 0 and cell(row, words[at + COLUMN]) < bounds[at + BOUND]:
                 at += SPLIT_WORDS  # a left child follows its parent
             lanes.links[lane] = at // SPLIT_WORDS
-            lanes.links[lane] = _step(job, lanes, lane, True)
+            lanes.links[lane] = _step(job, lanes, lane, NUMBERS)
 
 
 @inlined
@@ -173,16 +139,19 @@ def _some_of(lanes: Lanes, start: int, stop: int) -> Lanes:
 def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None:
     """Do these rows, or give up once `halt[0]` is set."""
     roots, block, is_sparse = job.splits.roots, room.block, len(job.sparse.starts) > 0
-    is_plain = len(job.splits.levels) == 0
+    has_gaps = False
     for row in range(start, stop):
-        is_plain &= not _copy_row(job, row, block[row - start])
+        has_gaps |= _copy_row(job, row, block[row - start])
 
     lanes = Lanes(
-        links=on_stack(N_LANES, np.int32),
-        cells=on_stack(N_LANES, np.int64),
-        rows=on_stack(N_LANES, np.int64),
-        active=on_stack(N_LANES, np.int32),
+        links=on_stack(MOST_LANES, np.int32),
+        cells=on_stack(MOST_LANES, np.int64),
+        rows=on_stack(MOST_LANES, np.int64),
+        active=on_stack(MOST_LANES, np.int32),
     )
+    partitions = not (room.hop or is_sparse)
+    turn_rows = MOST_LANES if partitions else N_LANES
+    origin, stride = address_in(block, -start), 4 * len(block[0])
     ends = on_stack(N_LANES, np.int64)  # of each tree's lanes
     n_trees, table = N_LANES // smaller(stop - start, N_LANES), room.table
     unsettled, next_look = room.unsettled[:0], len(roots) // 2 + 1  # none is settled sooner
@@ -192,27 +161,31 @@ def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None
             unsettled = room.unsettled
             mark_unsettled(job, start, stop, len(roots) - first_tree, unsettled)
             next_look = first_tree + len(job.sums[0]) // _CLASSES_A_TREE + 1
-        for first_row in range(start, stop, N_LANES):
+        for first_row in range(start, stop, turn_rows):
             if halt[0]:
                 return
-            n_lanes, last_row = 0, smaller(first_row + N_LANES, stop)
+            n_lanes, last_row = 0, smaller(first_row + turn_rows, stop)
             for tree in range(first_tree, last_tree):
                 wanted = unsettled[first_row - start :] if len(unsettled) else unsettled
                 if len(job.counted):
                     wanted = job.counted[tree][first_row:]
                 n_lanes = _add_lanes(lanes, n_lanes, roots[tree], first_row, last_row, wanted)
                 ends[tree - first_tree] = n_lanes
+            if partitions and n_trees == 1 and n_lanes:
+                partition_lanes(job, _some_of(lanes, 0, n_lanes), origin, stride, has_gaps)
             for lane in range(n_lanes):
-                lanes.cells[lane] = address_in(block, lanes.rows[lane] - start)
+                lanes.cells[lane] = origin + lanes.rows[lane] * stride
             if room.hop and n_trees == 1 and n_lanes:
                 call_hop(room.hop, job.splits, room.tiles, is_new_tree, lanes, n_lanes)
                 is_new_tree = False
-            if is_plain and is_sparse:
+            if len(job.splits.levels):  # apart, so that each is compiled for its constant
+                _descend(job, lanes, n_lanes, ANYTHING)
+            elif has_gaps:
+                _descend(job, lanes, n_lanes, GAPS)
+            elif is_sparse:
                 _descend_leftwards(job, lanes, n_lanes)
-            elif is_plain:  # two calls, so that each is compiled for its constant
-                _descend(job, lanes, n_lanes, True)
             else:
-                _descend(job, lanes, n_lanes, False)
+                _descend(job, lanes, n_lanes, NUMBERS)
             first_lane = 0
             for tree in range(first_tree, last_tree):
                 if first_row == start:  # rows of several turns are all in one tree
