@@ -219,10 +219,17 @@ _SINGLES, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(INT32, LA
 
 
 @cache
-def has_avx512() -> bool:
-    """Whether `compare_picked` can be compiled, and `words.part_words` is a few instructions."""
+def _has_features(*wanted: str) -> bool:
     _, _, features = processor()
-    return {"+avx512f", "+avx"} <= set(features.split(","))
+    return set(wanted) <= set(features.split(","))
+
+
+def has_avx2() -> bool:
+    return _has_features("+avx", "+avx2")
+
+
+def has_avx512() -> bool:
+    return _has_features("+avx", "+avx512f")
 
 
 @intrinsic

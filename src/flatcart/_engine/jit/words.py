@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering
 from flatcart._engine.jit.intrinsics import int64, intrinsic
-from flatcart._engine.jit.vectors import OCTET, has_avx512, in_all_lanes, place_in
+from flatcart._engine.jit.vectors import OCTET, QUAD, has_avx2, has_avx512, in_all_lanes, place_in
 
 
 @intrinsic
@@ -54,13 +55,43 @@ def _first_lanes(builder: Any, count: Any, size: int) -> Any:
 
 
 def _store_picked(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
-    builder = code.builder
+    """The words whose bits are set, side by side."""
     if has_avx512():
-        mask = builder.trunc(bits, ir.IntType(OCTET))
-        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), OCTET))
-        packed = code.call("llvm.x86.avx512.mask.compress.v8i64", octet.type, octet, octet, mask)
-        code.store(place, packed, align=8)
-        return
+        _store_compressed(code, place, octet, bits)
+    elif has_avx2():
+        _store_permuted(code, place, octet, bits)
+    else:
+        _store_one_by_one(code, place, octet, bits)
+
+
+def _store_compressed(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
+    mask = code.builder.trunc(bits, ir.IntType(OCTET))
+    mask = code.builder.bitcast(mask, ir.VectorType(ir.IntType(1), OCTET))
+    packed = code.call("llvm.x86.avx512.mask.compress.v8i64", octet.type, octet, octet, mask)
+    code.store(place, packed, align=8)
+
+
+def _picking_orders() -> bytes:
+    """For each pattern of four bits, the halves of the picked words and then of the others."""
+    is_picked = np.arange(1 << QUAD)[:, None] >> np.arange(QUAD) & 1
+    words = np.argsort(-is_picked, kind="stable")
+    return np.dstack([2 * words, 2 * words + 1]).astype(np.int32).tobytes()
+
+
+def _store_permuted(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
+    builder, halves = code.builder, ir.VectorType(INT32, 2 * QUAD)
+    orders = code.constant(_picking_orders())
+    for first in 0, QUAD:
+        lanes = ir.VectorType(INT32, QUAD)(list(range(first, first + QUAD)))
+        words = builder.bitcast(builder.shuffle_vector(octet, octet, lanes), halves)
+        pattern = builder.and_(builder.lshr(bits, INT64(first)), INT64((1 << QUAD) - 1))
+        order = code.load(code.advance(orders, pattern, halves), halves, align=1)
+        code.store(place, code.call("llvm.x86.avx2.permd", halves, words, order), align=8)
+        place = code.advance(place, builder.ctpop(pattern), INT64)
+
+
+def _store_one_by_one(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
+    builder = code.builder
     for lane in range(OCTET):  # a word that is not picked is overwritten by the next
         code.store(place, builder.extract_element(octet, INT32(lane)))
         step = builder.and_(builder.lshr(bits, INT64(lane)), INT64(1))

@@ -86,6 +86,9 @@ class Emitter:
     def text(self, text: str) -> Any:
         return self._context.insert_const_string(self.builder.module, text)
 
+    def constant(self, content: bytes) -> Any:
+        return self._context.insert_const_bytes(self.builder.module, content)
+
     def symbol(self, name: str) -> Any:
         module = self.builder.module
         return module.globals.get(name) or ir.GlobalVariable(module, BYTE, name)
