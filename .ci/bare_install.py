@@ -18,7 +18,7 @@ assert all(callable(getattr(flatcart, name)) for name in flatcart.__all__)
 X = np.random.default_rng(0).normal(size=(50_000, 10))
 y = np.where(X[:, 0] * X[:, 1] > 0, "same", "opposite")
 model = flatcart.DecisionTreeClassifier().fit(X, y)
-assert model.score(X, y) == 1
+assert model.score(X, y) == model.score(X.tolist(), y) == 1
 with tempfile.TemporaryDirectory() as folder:
     flatcart.save(model, Path(folder, "model.flatcart"))
     assert (flatcart.load(Path(folder, "model.flatcart")).predict(X) == y).all()

@@ -144,6 +144,19 @@ def test_one_odd_text_among_numbers(container, cell, number):
     )
 
 
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [(-np.inf, -np.inf), (3, 3), (np.float32(0.1), 0.1), (None, np.nan), ("2.5", 2.5)],
+)
+@pytest.mark.parametrize("row", [1, 1365, 2999])
+def test_one_odd_object_among_very_many_floats(container, cell, number, row):
+    numbers = np.random.default_rng(0).normal(size=(3000, 6))
+    rows = numbers.tolist()
+    rows[row][5], numbers[row, 5] = cell, number
+    assert_array_equal(encode_features(CONTAINERS[container](rows), Schema(6)), numbers)
+
+
 def test_one_late_code_makes_many_numbers_a_category():
     numbers = [str(number) for number in range(1000, 1050)]
     assert read_features({"c": numbers}, "from_dtype")[1].column(0).kind == "number"

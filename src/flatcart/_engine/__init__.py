@@ -81,6 +81,7 @@ from flatcart._engine.problem import (
 )
 from flatcart._engine.progress import Progress
 from flatcart._engine.pruning import collapse_alphas
+from flatcart._engine.python_floats import read_floats
 from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, join_extents, measure
 from flatcart._engine.rules.criterion import RowLoss
 from flatcart._engine.shapley.explainer import Explainer
@@ -102,6 +103,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "SparseRows",
     "Split",
     "TreeArrays",
+    "read_floats",
     # Growing and pruning:
     "CRITERIA",
     "PreparedTable",

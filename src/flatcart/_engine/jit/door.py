@@ -1,7 +1,7 @@
 """What Python passes to a kernel is checked and converted here, in machine code.
 
 Kernels trust their arguments, so an array of another dtype, rank or layout raises a TypeError.
-No address is ever taken in Python: the call's own arguments keep all its memory alive.
+No array's address is taken in Python: the call's own arguments keep all its memory alive.
 """
 
 from functools import partial, reduce
