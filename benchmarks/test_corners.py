@@ -18,6 +18,8 @@ import flatcart
 
 SECTION = "Corners"
 N_TRAINING_ROWS, N_LEVELS = 2000, 100_000
+EQUAL_DTYPES = "pandas, an equal dtype made anew each time"
+OTHER_DTYPES = "pandas, the levels in another order each time"
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table}
 MIXES = {
     "float64": ["f8"],
@@ -119,7 +121,7 @@ def test_one_row_of_many_levels(race):
     assert answers["flatcart"] == ours.predict(frame)[0]
 
 
-@pytest.mark.parametrize("form", ["pandas", "polars Enum", "pandas, a new dtype each time"])
+@pytest.mark.parametrize("form", ["pandas", "polars Enum", EQUAL_DTYPES, OTHER_DTYPES])
 def test_all_rows_of_many_levels(race, form):
     frame, coded, y = many_levels()
     ours = flatcart.DecisionTreeRegressor(max_depth=8, n_jobs=1).fit(frame, y)
@@ -132,7 +134,8 @@ def test_all_rows_of_many_levels(race, form):
             pl.from_pandas(coded),
         )
     elif form != "pandas":  # the model remembers only the last dtype
-        frames.append(frame.assign(shop=pd.Categorical.from_codes(coded.shop, shops)))
+        levels = shops if form == EQUAL_DTYPES else shops[::-1]
+        frames.append(frame.assign(shop=pd.Categorical(frame.shop.tolist(), levels)))
     batches = cycle(frames)
     work = f"predict {len(y):,} rows with {N_LEVELS:,} levels, {form}, against codes"
     rivals = {SKLEARN: partial(theirs.predict, coded)}

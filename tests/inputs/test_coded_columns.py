@@ -58,6 +58,19 @@ def test_each_label_is_looked_up_once(library, monkeypatch):
     assert not pickle.loads(pickle.dumps(schema)).column(0).cache
 
 
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_an_equal_pandas_dtype_needs_no_lookups(dtype, monkeypatch):
+    def batch(labels, listed):
+        return MAKERS["pandas"](labels, pd.Index(listed, dtype))
+
+    _, schema = read_features(batch(WORDS, WORDS), "from_dtype")
+    expected = encode_features(batch(WORDS, WORDS), schema)
+    monkeypatch.setattr(levels, "_positions", None)
+    assert_array_equal(encode_features(batch(WORDS[::-1], WORDS), schema), expected[::-1])
+    monkeypatch.undo()
+    assert_array_equal(encode_features(batch(WORDS, WORDS[::-1]), schema), expected)
+
+
 @pytest.mark.parametrize("library", MAKERS)
 def test_a_refused_label_is_refused_again_and_only_where_a_row_holds_it(library):
     _, schema = read_features({"c": [1, 2]}, ["c"])

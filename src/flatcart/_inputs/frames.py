@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from operator import is_
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +16,7 @@ _FRAMES = ("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")
 _ARROW_ROWS = "RecordBatch", "RecordBatchReader", "StructArray"
 _FEW_ROWS = 64  # so few are read sooner as Python objects than by a library's encoder
 _FEW_POLARS_ROWS = 500  # the same, where each step of the encoder is a query
+_LEVELS_A_LOOKUP = 20  # are compared in the time that it takes to look up one row's
 
 
 def is_a(value: Any, library: str, class_name: str) -> bool:
@@ -87,7 +87,8 @@ def _pandas_cells(array: Any) -> Cells:
         return Cells(np.asarray(array))
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories
-        return _coded(array.codes, levels, np.asarray, partial(is_, levels), dtype.ordered)
+        has_key = partial(_are_same_levels, levels, len(array))
+        return _coded(array.codes, levels, np.asarray, has_key, dtype.ordered)
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _arrow_cells(array.__arrow_array__())
     if time_zone := getattr(dtype, "tz", None):
@@ -98,6 +99,15 @@ def _pandas_cells(array: Any) -> Cells:
             codes, labels = factorize_objects(values, pd.factorize)
             return Cells(labels, codes)
     return Cells(values, objects=array.tolist)
+
+
+def _are_same_levels(levels: Any, n_rows: int, key: Any) -> bool:
+    """Each batch that is read from a file has an index of its own, and often an equal one."""
+    if levels is key or len(levels) > _LEVELS_A_LOOKUP * n_rows:
+        return levels is key
+    # Among numbers, equal labels can still mean other levels: float32 is read as it prints.
+    are_text = all(getattr(index, "inferred_type", None) == "string" for index in (levels, key))
+    return are_text and levels.equals(key)
 
 
 def _polars_cells(series: Any) -> Cells:

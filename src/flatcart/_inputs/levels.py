@@ -115,8 +115,8 @@ def _positions_by_id(cells: CodedCells, column: Column) -> np.ndarray:
         table = np.full(1, np.nan, np.float32)  # for the id of a gap, which picks the last
     if (n_more := dictionary.size + 1 - len(table)) > 0:
         table = np.concatenate([table[:-1], np.full(n_more, _UNREAD, np.float32), table[-1:]])
-        column.cache["ids"] = dictionary.key, table
-    elif _UNREAD not in (table if len(table) < len(ids) else table[ids]):
+    column.cache["ids"] = dictionary.key, table
+    if n_more <= 0 and _UNREAD not in (table if len(table) < len(ids) else table[ids]):
         return table
     new = cells.used_ids[table[cells.used_ids] == _UNREAD]
     if len(new):
