@@ -27,6 +27,7 @@ from flatcart._engine.predict.plain import Routes, routes_of
 from flatcart._engine.problem import TreeArrays
 
 _NEAR_THE_END = 5  # depths; checking which rows have arrived costs about as much
+_CACHED_NODES = 2**14  # below these, eight rows are too few to wait for memory together
 
 
 def pack(tree: TreeArrays, n_features: int, dtype: np.dtype) -> PackedTree:
@@ -38,9 +39,11 @@ def pack(tree: TreeArrays, n_features: int, dtype: np.dtype) -> PackedTree:
     positions, depths = np.zeros((2, n_nodes), np.int64)
     pack_kernel(dtype)(routes_of(tree), pair_size, words.view(np.uint8), positions, depths)
 
-    # All rows descend until a quarter of the training rows have arrived.
+    # All rows descend until a quarter of the training rows have arrived, or the cache is outgrown.
     arrived = np.bincount(depths, tree.n_node_samples * (tree.feature < 0)).cumsum()
-    shared_depth, depth = int(arrived.searchsorted(arrived[-1] / 4)), len(arrived) - 1
+    cached_depth = np.bincount(depths).cumsum().searchsorted(_CACHED_NODES)
+    shared_depth = int(min(arrived.searchsorted(arrived[-1] / 4), cached_depth))
+    depth = len(arrived) - 1
     if depth <= shared_depth + _NEAR_THE_END:
         shared_depth = depth
     has_tiles = tiles.suit(n_features, dtype) and not categorical

@@ -17,6 +17,7 @@ _FLOATS: frozenset[np.dtype] = frozenset({np.dtype(np.float32), np.dtype(np.floa
 _CHUNK_CELLS = 2**17  # converted at a time, so that they are still in the cache when walked
 _ROWS_BEFORE_PACKING = 2048  # small jobs should not wait for the blocked walk to compile
 _NODES_A_ROW = 16  # are packed in the time that the plain walk takes for one row
+_BLOCKED_STEP = 2  # takes as long as this many steps through tiles
 _SPARSE_ROW_STEPS = 50  # a usual path
 # A thread must get this many steps or cells to be worth waking, and this many to be worth starting.
 _WORK_TO_WAKE, _WORK_TO_START = 60_000, 400_000
@@ -106,7 +107,8 @@ class Predictor:
             out=out.ravel().view(np.uint8),
             entry_bytes=table.nbytes // len(table),
         )
-        work, most_rows = n_rows * (tree.shared_depth + 1), _MOST_STEPS // (tree.depth + 1)
+        work = n_rows * (tree.shared_depth + 1) * (1 if len(tree.tiles) else _BLOCKED_STEP)
+        most_rows = _MOST_STEPS // (tree.depth + 1)
         n_shares = count_threads(min(work // _WORK_TO_WAKE, n_rows // BLOCK), n_threads)
         if n_shares > 1 and threads.prange_is_safe():
             address, step = call_walk.address_of(walk_rows), n_shares * max(most_rows, BLOCK)
