@@ -24,6 +24,7 @@ from flatcart._engine.thresholds import printed
 
 Byte = Annotated[int, types.uint8]
 Float32 = Annotated[float, types.float32]
+_MAGNITUDE = 2**31 - 1  # the bits of a float32 but for its sign
 # What a walk must allow for. Each is the bits of a split's kind that then matter.
 NUMBERS, GAPS, ANYTHING = 0, MISSING_RIGHT, MISSING_RIGHT | HAS_SET | HAS_LIST
 
@@ -34,7 +35,7 @@ class Question(NamedTuple):
     kind: Byte
     column: Int32
     bound: Float32
-    level_set: Int32  # the same word as the bound
+    word: Int32  # the bits of the bound, or a set of levels
 
 
 @inlined
@@ -44,7 +45,7 @@ def question_at(job: Job, split: int) -> Question:
         kind=job.splits.kinds[split],
         column=words[COLUMN],
         bound=view_as(words, np.float32)[BOUND],
-        level_set=words[BOUND],
+        word=words[BOUND],
     )
 
 
@@ -61,10 +62,12 @@ def answer(question: Question, row_address: int, expected: int) -> tuple[bool, b
         return not x < bound, not ((x < bound) | (x > bound))  # one comparison serves both
     missing_right, has_set = kind & MISSING_RIGHT != 0, kind & HAS_SET != 0
     code = int(smaller(abs(x), SET_SIZE))  # NaN too gets the bit that is never set
-    is_in_set = ((question.level_set >> code) & 1 != 0) & (x == code)
+    is_in_set = ((question.word >> code) & 1 != 0) & (x == code)
     is_above = (not x <= bound) if missing_right else x > bound
     goes_right = (has_set & (is_in_set != missing_right)) | ((not has_set) & is_above)
-    return goes_right, ((x == bound) & (not has_set)) | (kind & HAS_LIST != 0)
+    # `x == bound` would branch on NaN. To be unsure of `-bound` too does no harm.
+    may_tie = (load(row_address + 4 * question.column, np.int32) ^ question.word) & _MAGNITUDE == 0
+    return goes_right, (may_tie & (not has_set)) | (kind & HAS_LIST != 0)
 
 
 @helper
