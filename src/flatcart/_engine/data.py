@@ -44,6 +44,17 @@ class Compressed(NamedTuple):
 NOT_SPARSE = Compressed(starts=NO_INTS, indices=NO_INDICES, values=NO_FLOATS)
 
 
+@inlined
+def stored_cell(rows: Compressed, row: int, feature: int) -> float:
+    """The row must have the feature, and its cells be in order."""
+    cell, n_cells = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
+    while n_cells > 1:
+        half = n_cells >> 1
+        cell += half * (rows.indices[cell + half] <= feature)
+        n_cells -= half
+    return rows.values[cell]
+
+
 @struct
 class Targets(NamedTuple):
     """What is known of each row. Either `y` or `labels` is empty; so is `weight` if all are 1."""

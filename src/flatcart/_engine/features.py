@@ -10,7 +10,7 @@ from flatcart._engine.histogram.encoding import Binned, encode
 from flatcart._engine.presorted.lister import NO_RANKS, Ranks
 from flatcart._engine.presorted.ranks import rank_rows
 from flatcart._engine.presorted.source import FEW_DRAWN, Source
-from flatcart._engine.presorted.table_lists import list_table
+from flatcart._engine.presorted.table_lists import list_table, with_values
 from flatcart._engine.problem import InfiniteValueError, SparseRows
 from flatcart._engine.rules.records import Rules
 from flatcart._engine.team import Team
@@ -105,6 +105,8 @@ class Features:
         X, n_all = self.X, self.X.shape[0]
         rows = counted_rows(self._weight, n_all)
         lister = source.lister(rows, len(rows), team.stop)
+        if isinstance(X, SparseRows) and source.rules.random_splits:
+            return with_values(lister, list_table(lister, team))
         if isinstance(X, SparseRows) or n_all <= source.most_listed_rows:
             return list_table(lister, team)
         return rank_rows(lister, team)

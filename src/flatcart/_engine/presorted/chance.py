@@ -11,6 +11,7 @@ from flatcart._engine.presorted.lists import (
     MISSING_RANK,
     count_below,
     feature_of,
+    rank_of,
 )
 from flatcart._engine.presorted.search import (
     count_up_to,
@@ -150,16 +151,16 @@ def search_at_random(
 ) -> None:
     """Offer one cut of a list, at a drawn threshold."""
     n_zeros = count_zeros(node, entries)
-    n_present = count_below(entries, MISSING_RANK) + n_zeros
+    n_listed = count_below(entries, MISSING_RANK)
+    n_present = n_listed + n_zeros
     lowest = value_at(work, entries, n_zeros, 0)
     highest = value_at(work, entries, n_zeros, n_present - 1)
-    n_left, n_missing_left, threshold = (
-        n_present,
-        0,
-        draw_threshold(node, cut.feature, lowest, highest),
-    )
+    threshold = draw_threshold(node, cut.feature, lowest, highest)
+    n_left, n_missing_left = n_present, 0
     if threshold < math.inf:
-        n_left = count_up_to(work, entries, n_zeros, n_present, threshold)
+        if highest != 0.0:  # the values that equal it need not be read
+            n_listed = count_below(entries, rank_of(entries[n_listed]))
+        n_left = count_up_to(work, entries, n_zeros, n_listed, threshold)
         n_missing_left = (node.count - n_present) * draw_side(node, cut.feature)
     cut.above = threshold
     offer_cuts(work, node, summary, entries, n_missing_left, n_left)

@@ -9,7 +9,17 @@ from flatcart._engine.data import NOT_SPARSE, Compressed
 from flatcart._engine.jit.decorators import helper, inlined, kernel
 from flatcart._engine.jit.intrinsics import join_halves, low_half
 from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import NO_BYTES2, NO_FLOATS2, NO_INTS, Bytes, Bytes2, Indices, Ints
+from flatcart._engine.jit.views import (
+    NO_BYTES2,
+    NO_FLOATS,
+    NO_FLOATS2,
+    NO_INTS,
+    Bytes,
+    Bytes2,
+    Floats,
+    Indices,
+    Ints,
+)
 from flatcart._engine.problem import InfiniteValueError, SparseRows
 from flatcart._engine.sorting import Sorter, make_sorter
 
@@ -28,6 +38,7 @@ class Ranks(NamedTuple):
     # Or else the attribute lists of the whole table, and where each feature's starts:
     lists: Ints = NO_INTS
     starts: Ints = NO_INTS
+    values: Floats = NO_FLOATS  # of their ranks, if those are quicker to read than X
 
 
 NO_RANKS = Ranks()

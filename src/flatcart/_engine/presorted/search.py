@@ -2,7 +2,7 @@
 
 import math
 
-from flatcart._engine.data import dense_cell
+from flatcart._engine.data import dense_cell, stored_cell
 from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import copy, larger, smaller
 from flatcart._engine.jit.views import Floats, Indices, Ints
@@ -15,8 +15,10 @@ from flatcart._engine.presorted.lists import (
     length_of,
     list_at,
     make_entry,
+    rank_of,
     row_of,
 )
+from flatcart._engine.presorted.table_lists import value_place
 from flatcart._engine.presorted.workspace import (
     Workspace,
     call_best_gains,
@@ -164,6 +166,8 @@ def search_list(work: Workspace, node: OpenNode, summary: Floats, feature: int) 
     entries, callbacks = list_at(work.lists, work.list_starts[feature]), work.callbacks
     work.sweep[0].feature, cut = feature, work.cuts[feature]
     reset(cut, feature)
+    if len(entries) - N_HEADERS < work.rules.min_leaf_rows:  # the zeros stay together
+        return
     if callbacks.search_levels and work.rules.n_levels[feature]:
         call_search(callbacks.search_levels, work, node, summary, cut, entries)
     elif callbacks.search_at_random:
@@ -206,14 +210,13 @@ def value_at(work: Workspace, entries: Ints, n_zeros: int, place: int) -> float:
         if place < n_negative + n_zeros:
             return 0.0
         place -= n_zeros
-    lister, feature = work.lister, feature_of(entries[0])
-    row, sparse = lister.table_rows[row_of(entries[place + 1])], lister.sparse_rows
-    if not len(sparse.starts):
-        return dense_cell(lister.X, row, feature)
-    cell = sparse.starts[row]
-    while sparse.indices[cell] != feature:
-        cell += 1
-    return sparse.values[cell]
+    lister, feature, entry = work.lister, feature_of(entries[0]), entries[place + 1]
+    if len(lister.ranks.values):
+        return lister.ranks.values[value_place(lister.ranks, feature, rank_of(entry))]
+    row = lister.table_rows[row_of(entry)]
+    if len(lister.sparse_rows.starts):
+        return stored_cell(lister.sparse_rows, row, feature)
+    return dense_cell(lister.X, row, feature)
 
 
 @inlined
@@ -224,15 +227,15 @@ def count_zeros(node: OpenNode, entries: Ints) -> int:
 
 @inlined
 def count_up_to(
-    work: Workspace, entries: Ints, n_zeros: int, n_present: int, threshold: float
+    work: Workspace, entries: Ints, n_zeros: int, n_listed: int, threshold: float
 ) -> int:
-    """How many of the node's values are no greater."""
-    n_known, n_unknown = 0, n_present + 1
+    """How many values are no greater, among the zeros and the first `n_listed` entries."""
+    n_known, n_unknown = 0, n_listed + 1
     while n_unknown > 1:
         half = n_unknown >> 1
-        n_known += half * (value_at(work, entries, n_zeros, n_known + half - 1) <= threshold)
+        n_known += half * (value_at(work, entries, 0, n_known + half - 1) <= threshold)
         n_unknown -= half
-    return n_known
+    return n_known + n_zeros * (threshold >= 0.0)
 
 
 @helper

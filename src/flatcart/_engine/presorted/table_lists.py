@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from flatcart._engine.jit.decorators import kernel
+from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import address_in, prefetch
 from flatcart._engine.jit.views import Indices, Ints
 from flatcart._engine.presorted.lister import Lister, Ranks, mark_node, may_have_cells
 from flatcart._engine.presorted.listing import list_all, list_dense, list_sparse
 from flatcart._engine.presorted.lists import (
     LAST_HEADER,
+    LEAST_RANK,
+    MISSING_RANK,
+    N_HEADERS,
     close_list,
+    count_below,
     feature_of,
     length_of,
     list_at,
@@ -42,6 +46,34 @@ def list_table(lister: Lister, team: Team) -> Ranks:
     starts = np.full(n_features, end, np.int64)
     _index_table(lists, lister.table_rows, starts)
     return Ranks(lists=lists, starts=starts)
+
+
+@inlined
+def value_place(ranks: Ranks, feature: int, rank: int) -> int:
+    """`ranks.values` has those above zero first, and then those below, each by its list's start."""
+    return ranks.starts[feature] + (rank if rank > 0 else len(ranks.lists) + rank - LEAST_RANK)
+
+
+@kernel
+def _write_values(lister: Lister, ranks: Ranks, cell_of_row: Ints) -> None:
+    """The features ascend, so each row's cell only moves on."""
+    by_row = lister.sparse_rows
+    for feature in range(len(ranks.starts)):
+        entries = list_at(ranks.lists, ranks.starts[feature])
+        if lister.n_levels[feature] or len(entries) == N_HEADERS:
+            continue
+        for i in range(1, count_below(entries, MISSING_RANK) + 1):
+            row, place = row_of(entries[i]), value_place(ranks, feature, rank_of(entries[i]))
+            while by_row.indices[cell_of_row[row]] != feature:
+                cell_of_row[row] += 1
+            ranks.values[place] = by_row.values[cell_of_row[row]]
+
+
+def with_values(lister: Lister, ranks: Ranks) -> Ranks:
+    """Of a sparse table. The random splitter reads a few of every list that it tries."""
+    ranks = ranks._replace(values=np.empty(2 * len(ranks.lists)))
+    _write_values(lister, ranks, lister.sparse_rows.starts.copy())
+    return ranks
 
 
 @kernel

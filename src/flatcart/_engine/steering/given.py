@@ -94,10 +94,9 @@ def _send_up_to(
     work: Workspace, node: OpenNode, entries: Ints, threshold: float, split: Node
 ) -> bool:
     """Fails if no value is that low."""
-    n_zeros = count_zeros(node, entries)
-    n_present = count_below(entries, MISSING_RANK) + n_zeros
+    n_zeros, n_listed = count_zeros(node, entries), count_below(entries, MISSING_RANK)
     cut = work.cuts[split.feature]
-    cut.position = count_up_to(work, entries, n_zeros, n_present, threshold)
+    cut.position = count_up_to(work, entries, n_zeros, n_listed, threshold)
     cut.missing_left = split.missing_left
     if cut.position:
         send_numbers(work, node, entries, split)
