@@ -165,6 +165,16 @@ def test_score_many_outputs(race, form):
     np.testing.assert_allclose(*compare(race, work, theirs, "score", X[:100], truth))
 
 
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_wide_forests(race, has_gaps):
+    X, y = tables.continuous(30_000, n_features=100)
+    if has_gaps:
+        X = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    theirs = RandomForestRegressor(20, max_features=10, random_state=0).fit(X[:5000], y[:5000])
+    work = f"predict 30,000 x 100{', a tenth NaN' if has_gaps else ''}, forest of 20"
+    np.testing.assert_allclose(*compare(race, work, theirs, "predict", X))
+
+
 def test_forest_paths(race):
     X, y = tables.continuous(N_TRAINING_ROWS)
     theirs = RandomForestRegressor(20, max_features=5, random_state=0).fit(X, y)

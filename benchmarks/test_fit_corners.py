@@ -36,6 +36,10 @@ def many_outputs(n_rows, n_outputs):
     return X, np.column_stack([tables.signal(X, rng) for _ in range(n_outputs)])
 
 
+def weighted_outputs(n_rows, n_outputs):
+    return *many_outputs(n_rows, n_outputs), np.random.default_rng(2).uniform(0.1, 1.1, n_rows)
+
+
 def many_labels(n_rows, n_outputs):
     X, y = many_outputs(n_rows, n_outputs)
     return X, (y > 0).astype(int)
@@ -69,6 +73,10 @@ CASES = [
         criterion="entropy",
     ),
     case("extra trees, 100 classes", partial(continuous, 5000, 100), "ExtraTrees"),
+    case("extra trees on sparse text", tables.text_like, "ExtraTrees"),
+    case(
+        "extra trees, 3 outputs, uneven weights", partial(weighted_outputs, 5000, 3), "ExtraTrees"
+    ),
     case("a forest, 30 x 20,000", partial(continuous, 30, 2, 0, 20_000), "RandomForest"),
     case(
         "extra trees of 2,000 leaves",
@@ -81,7 +89,7 @@ CASES = [
 
 @pytest.mark.parametrize(("work", "table", "kind", "parameters"), CASES)
 def test_fit(race, work, table, kind, parameters):
-    X, y = table()
+    X, y, weight = (*table(), None)[:3]
     classifies, is_forest = y.dtype.kind == "i", kind != "DecisionTree"
     name = kind + ("Classifier" if classifies else "Regressor")
     parameters = parameters | {"random_state": 0} | ({"n_estimators": 10} if is_forest else {})
@@ -92,8 +100,8 @@ def test_fit(race, work, table, kind, parameters):
     def loss(name, model):
         return np.mean(model.predict(X) != y if classifies else (model.predict(X) - y) ** 2)
 
-    rivals = {SKLEARN: partial(theirs.fit, X, y)}
-    race(work, partial(ours.fit, X, y), rivals, loss)
+    rivals = {SKLEARN: partial(theirs.fit, X, y, weight)}
+    race(work, partial(ours.fit, X, y, weight), rivals, loss)
     # Ties fall differently, and random draws much more so.
     slack = 0.25 if is_forest or "splitter" in parameters else 0.01
     assert loss("flatcart", ours) <= loss(SKLEARN, theirs) * (1 + slack) + (
