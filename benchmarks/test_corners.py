@@ -175,6 +175,14 @@ def test_wide_forests(race, has_gaps):
     np.testing.assert_allclose(*compare(race, work, theirs, "predict", X))
 
 
+def test_forest_of_many_levels(race):
+    X, y = tables.flights_frame()
+    theirs = RandomForestRegressor(10, categorical_features="from_dtype", random_state=0)
+    theirs.fit(X[::5], y[::5])
+    work = f"predict the flights frame, with {X.dest.nunique()} destinations, forest of 10"
+    np.testing.assert_allclose(*compare(race, work, theirs, "predict", X))
+
+
 def test_forest_paths(race):
     X, y = tables.continuous(N_TRAINING_ROWS)
     theirs = RandomForestRegressor(20, max_features=5, random_state=0).fit(X, y)

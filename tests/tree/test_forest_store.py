@@ -122,7 +122,7 @@ def test_figures_that_follow_are_left_out(case):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n_levels", [0, 8, 33, 5000])
+@pytest.mark.parametrize("n_levels", [0, 8, 33, 200, 5000])
 @pytest.mark.parametrize("n_rows", [0, 1, 50, 700])
 def test_leaves_are_those_of_the_obvious_walk(dtype, n_levels, n_rows):
     trees = random_trees(n_levels)
@@ -150,7 +150,7 @@ def test_narrow_and_wide_rows(n_features):
         np.testing.assert_array_equal(forest.average(held, False, 1), expected)
 
 
-@pytest.mark.parametrize("n_levels", [0, 8, 5000])
+@pytest.mark.parametrize("n_levels", [0, 8, 200, 5000])
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_many_rows_are_partitioned_down_to_the_obvious_leaves(n_levels, has_gaps, monkeypatch):
     """A row on a threshold stops the partition of its node, so few of these are."""

@@ -36,6 +36,7 @@ from flatcart._engine.predict.layout import (
     copy_entries,
     word_type,
 )
+from flatcart._engine.predict.level_sets import has_bit
 from flatcart._engine.predict.plain import is_listed
 
 _LANES = 8
@@ -72,9 +73,7 @@ def _make_step(variant: Variant) -> Step:
             if limit < 0:
                 takes_second = _search(x, sets[: int(words[node + BOUND])])
             else:
-                code = int(abs(x) if abs(x) < limit else limit)  # NaN becomes `limit`
-                is_set = (sets[code >> 5] >> (code & 31)) & 1
-                takes_second |= (is_set != 0) & (x == code)
+                takes_second |= has_bit(sets, limit, x)
         return np.int64(words[node + CHILDREN]) + takes_second
 
     return step

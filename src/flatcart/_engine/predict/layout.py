@@ -14,8 +14,7 @@ missing on the right `-x >= -threshold`. A leaf has a NaN sign and is its own ch
 there; its `bound` holds its number in the original tree.
 
 Only trees with categorical splits have the last two fields. Such a split has a NaN sign too. Its
-codes below `limit` are a bit set that begins at word `start` of `sets`. Where that would dwarf the
-list of levels, `limit` is negative, and the list is there instead, with its length in `bound`.
+`level_sets` words begin at `start`, and `limit` is their header. `bound` is the length of a list.
 """
 
 from typing import NamedTuple

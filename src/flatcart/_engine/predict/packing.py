@@ -23,6 +23,7 @@ from flatcart._engine.predict.layout import (
     PackedTree,
     word_type,
 )
+from flatcart._engine.predict.level_sets import pack_sets
 from flatcart._engine.predict.plain import Routes, routes_of
 from flatcart._engine.problem import TreeArrays
 
@@ -91,24 +92,10 @@ def pack_kernel(dtype: np.dtype) -> Any:
 
 def _pack_levels(tree: TreeArrays, words: np.ndarray, positions: np.ndarray) -> np.ndarray:
     nodes = np.flatnonzero(np.isnan(tree.threshold))
-    stops = tree.level_offsets[nodes + 1]
-    counts = stops - tree.level_offsets[nodes]
-    limits = tree.levels[stops - 1].astype(np.int64) + 1
-    # A bit set may take four words a level, and float32 must hold its limit exactly.
-    has_bits = limits <= np.minimum(128 * (counts + 2), 2**24)
-    sizes = np.where(has_bits, limits // 32 + 1, counts)  # the bit at `limit` exists, unset
-    starts = 1 + np.cumsum(sizes) - sizes
-
-    in_bits, start, levels = np.repeat(has_bits, counts), np.repeat(starts, counts), tree.levels
-    rank = np.arange(len(levels)) - np.repeat(stops - counts, counts)
-    sets = np.zeros(1 + sizes.sum(), np.int32)
-    np.add.at(  # the levels of a split differ, so adding sets their bits
-        sets,
-        start + np.where(in_bits, levels >> 5, rank),
-        np.where(in_bits, np.int32(1) << (levels & 31), levels),
-    )
+    counts = np.diff(tree.level_offsets)[nodes]
+    sets, headers = pack_sets(tree.levels, counts)
     here = positions[nodes]
-    words[here + START] = starts
+    words[here + START] = headers + 1
     words[here + BOUND] = counts
-    words.view(f"f{words.itemsize}")[here + LIMIT] = np.where(has_bits, limits, -1)
+    words.view(f"f{words.itemsize}")[here + LIMIT] = sets[headers]
     return sets

@@ -16,15 +16,16 @@ from flatcart._engine.data import dense_cell
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import view_as
 from flatcart._engine.jit.structs import Strided, struct
-from flatcart._engine.jit.views import NO_FLOATS, NO_INDICES, Bytes, Floats, Indices, Ints
+from flatcart._engine.jit.views import NO_FLOATS, NO_INDICES, NO_INTS, Bytes, Floats, Indices, Ints
 from flatcart._engine.memory import aligned_empty
 from flatcart._engine.predict.forest.compact import CompactTrees, narrowed, running_starts
 from flatcart._engine.predict.forest.figures import IS_LEAF, MISSING_LEFT
+from flatcart._engine.predict.level_sets import pack_sets
 
 BOUND, COLUMN, LEFT, RIGHT, SPLIT_WORDS = range(5)
 # The bits of a split's kind. The `bound` of a categorical split is a bit set of its levels if they
-# are all below `SET_SIZE`, and otherwise the number of its list.
-MISSING_RIGHT, HAS_SET, HAS_LIST = 1, 2, 4
+# are all below `SET_SIZE`, and otherwise the place of its header among the `level_sets`.
+MISSING_RIGHT, HAS_SET, HAS_WIDE_SET, HAS_LIST = 1, 2, 4, 8
 SET_SIZE = 31
 
 
@@ -34,8 +35,7 @@ class Splits(NamedTuple):
     words: Indices
     kinds: Bytes
     threshold: Floats
-    level_starts: Ints
-    levels: Indices
+    sets: Indices  # empty if no split is categorical
     features: Indices  # those that some split reads; a block of rows has a *column* for each
     columns: Indices  # of each feature up to the last of those; the others share one more column
 
@@ -70,20 +70,22 @@ def link(trees: CompactTrees) -> tuple[Splits, Leaves, float]:
     n_splits, features = len(trees.feature), used_features(trees).astype(np.int32)
     columns = np.full(int(features.max(initial=0)) + 1, len(features), np.int32)
     columns[features] = np.arange(len(features))
+    sets, headers = NO_INDICES, NO_INTS
+    if len(trees.levels):
+        sets, headers = pack_sets(trees.levels, trees.level_counts)
     splits = Splits(
         roots=np.empty(len(trees.node_counts), np.int32),
         words=aligned_empty((n_splits * SPLIT_WORDS,), np.int32),
         kinds=np.empty(n_splits, np.uint8),
         threshold=trees.threshold,
-        level_starts=running_starts(trees.level_counts),
-        levels=trees.levels.astype(np.int32),
+        sets=sets,
         features=features,
         columns=columns,
     )
     left_turns = np.empty(len(trees.leaf_count), np.int32)
     places, depths = np.empty((2, int(trees.node_counts.max())), np.int64)
     total_depth = _link_nodes(
-        trees.flags, trees.feature[:, None], splits, left_turns, places, depths
+        trees.flags, trees.feature[:, None], headers, splits, left_turns, places, depths
     )
     return splits, _leaves_of(trees, narrowed(left_turns)), total_depth / len(left_turns)
 
@@ -110,20 +112,24 @@ def _leaves_of(trees: CompactTrees, left_turns: np.ndarray) -> Leaves:
 
 
 @inlined
-def _link_subset(splits: Splits, split: int, subset: int) -> None:
-    start, stop = splits.level_starts[subset], splits.level_starts[subset + 1]
-    kind, word = HAS_LIST, subset
-    if splits.levels[stop - 1] < SET_SIZE:
-        kind, word = HAS_SET, 0
-        for at in range(start, stop):
-            word |= 1 << splits.levels[at]
+def _link_subset(splits: Splits, split: int, header: int) -> None:
+    limit = splits.sets[header]
+    kind, word = HAS_WIDE_SET if limit > 0 else HAS_LIST, header
+    if 0 < limit <= SET_SIZE:
+        kind, word = HAS_SET, splits.sets[header + 1]
     splits.kinds[split] |= kind
     splits.words[split * SPLIT_WORDS + BOUND] = word
 
 
 @kernel
 def _link_nodes(
-    flags: Bytes, feature: Strided, splits: Splits, left_turns: Indices, places: Ints, depths: Ints
+    flags: Bytes,
+    feature: Strided,
+    headers: Ints,
+    splits: Splits,
+    left_turns: Indices,
+    places: Ints,
+    depths: Ints,
 ) -> int:
     """Returns the sum of the leaves' depths. `places` is a stack of the links yet to be set."""
     words, bounds = splits.words, view_as(splits.words, np.float32)
@@ -146,7 +152,7 @@ def _link_nodes(
         words[here + COLUMN] = splits.columns[int(entry(feature, split))]
         splits.kinds[split] = 0 if flags[node] & MISSING_LEFT else MISSING_RIGHT
         if threshold != threshold:
-            _link_subset(splits, split, subset)
+            _link_subset(splits, split, headers[subset])
             subset += 1
         places[height], places[height + 1] = here + RIGHT, here + LEFT
         depths[height] = depths[height + 1] = depth + 1

@@ -9,7 +9,7 @@ from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import copy, rarely
 from flatcart._engine.jit.views import Ints
 from flatcart._engine.predict.forest.job import Job, Lanes
-from flatcart._engine.predict.forest.links import HAS_LIST, HAS_SET, LEFT, RIGHT, SPLIT_WORDS
+from flatcart._engine.predict.forest.links import LEFT, MISSING_RIGHT, RIGHT, SPLIT_WORDS
 from flatcart._engine.predict.forest.sides import (
     ANYTHING,
     GAPS,
@@ -52,7 +52,7 @@ def _part(question: Question, run: Run, expected: int) -> int:
 @inlined
 def _part_by_kind(question: Question, run: Run, has_gaps: bool) -> int:
     """Three calls, so that each is compiled for its constant."""
-    if question.kind & (HAS_SET | HAS_LIST):
+    if question.kind & ~MISSING_RIGHT:
         return _part(question, run, ANYTHING)
     return _part(question, run, GAPS) if has_gaps else _part(question, run, NUMBERS)
 

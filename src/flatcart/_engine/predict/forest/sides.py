@@ -9,16 +9,19 @@ from flatcart._engine.data import dense_cell
 from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import load, smaller, view_as
 from flatcart._engine.jit.structs import Int32
+from flatcart._engine.jit.views import Indices
 from flatcart._engine.predict.forest.job import Job
 from flatcart._engine.predict.forest.links import (
     BOUND,
     COLUMN,
     HAS_LIST,
     HAS_SET,
+    HAS_WIDE_SET,
     MISSING_RIGHT,
     SET_SIZE,
     SPLIT_WORDS,
 )
+from flatcart._engine.predict.level_sets import has_bit
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.thresholds import printed
 
@@ -26,7 +29,7 @@ Byte = Annotated[int, types.uint8]
 Float32 = Annotated[float, types.float32]
 _MAGNITUDE = 2**31 - 1  # the bits of a float32 but for its sign
 # What a walk must allow for. Each is the bits of a split's kind that then matter.
-NUMBERS, GAPS, ANYTHING = 0, MISSING_RIGHT, MISSING_RIGHT | HAS_SET | HAS_LIST
+NUMBERS, GAPS, ANYTHING = 0, MISSING_RIGHT, MISSING_RIGHT | HAS_SET | HAS_WIDE_SET | HAS_LIST
 
 
 class Question(NamedTuple):
@@ -35,7 +38,8 @@ class Question(NamedTuple):
     kind: Byte
     column: Int32
     bound: Float32
-    word: Int32  # the bits of the bound, or a set of levels
+    word: Int32  # the bits of the bound, or what stands for the levels
+    sets: Indices
 
 
 @inlined
@@ -46,6 +50,7 @@ def question_at(job: Job, split: int) -> Question:
         column=words[COLUMN],
         bound=view_as(words, np.float32)[BOUND],
         word=words[BOUND],
+        sets=job.splits.sets,
     )
 
 
@@ -61,6 +66,9 @@ def answer(question: Question, row_address: int, expected: int) -> tuple[bool, b
     if expected == NUMBERS:
         return not x < bound, not ((x < bound) | (x > bound))  # one comparison serves both
     missing_right, has_set = kind & MISSING_RIGHT != 0, kind & HAS_SET != 0
+    if kind & HAS_WIDE_SET:
+        wide_set = question.sets[question.word :]
+        return has_bit(wide_set[1:], wide_set[0], x) != missing_right, False
     code = int(smaller(abs(x), SET_SIZE))  # NaN too gets the bit that is never set
     is_in_set = ((question.word >> code) & 1 != 0) & (x == code)
     is_above = (not x <= bound) if missing_right else x > bound
@@ -82,7 +90,7 @@ def goes_right_exactly(job: Job, split: int, row: int) -> bool:
     else:
         x = dense_cell(job.X, row, feature)
     if splits.kinds[split] & HAS_LIST:
-        subset = splits.words[split * SPLIT_WORDS + BOUND]
-        levels = splits.levels[splits.level_starts[subset] : splits.level_starts[subset + 1]]
+        header = splits.words[split * SPLIT_WORDS + BOUND]
+        levels = splits.sets[header + 1 : header + 1 - splits.sets[header]]
         return is_listed(x, levels) != (splits.kinds[split] & MISSING_RIGHT != 0)
     return (printed(x) if job.as_printed else x) > splits.threshold[split]

@@ -5,7 +5,7 @@ block, from the root down, and only as many as the block's rows repay.
 
 A tile has three vectors. Its *picks* hold each split's column in their lowest bits, and from
 `_NEXT_SHIFT` on the tile that follows each exit, or 0. Its exits are links. A split's first child
-is the one that takes missing values. Rows wait at a leaf, or at a split that has a list.
+is the one that takes missing values. Rows wait at a leaf, or where levels outgrow a word.
 """
 
 import math
@@ -25,6 +25,7 @@ from flatcart._engine.predict.forest.links import (
     COLUMN,
     HAS_LIST,
     HAS_SET,
+    HAS_WIDE_SET,
     LEFT,
     MISSING_RIGHT,
     RIGHT,
@@ -39,6 +40,7 @@ _PICKS, _BOUNDS, _EXITS, _TILE_WORDS = range(0, 4 * LANES, LANES)
 _NEXT_SHIFT, _MOST_TILES = 8, 2**11
 _NAN = 0x7FC00000  # as a float32
 _ROWS_A_TILE = 32
+_NO_TILE = HAS_WIDE_SET | HAS_LIST
 # For each exit, the splits on the way to it, and a bit for each of those.
 _ANCESTORS = ((LANES + np.arange(LANES)[:, None]) >> np.arange(1, TILE_DEPTH + 1)) - 1
 _PATH_TO = (1 << _ANCESTORS).sum(axis=1)
@@ -50,7 +52,7 @@ def _cut_tile(splits: Splits, tile: Indices, heap: Indices) -> None:
     for at in range(_N_SPLITS):
         link = first = second = heap[at]
         pick, bound = 0, _NAN
-        if link >= 0 and not splits.kinds[link] & HAS_LIST:
+        if link >= 0 and not splits.kinds[link] & _NO_TILE:
             words, kind = splits.words[link * SPLIT_WORDS :], splits.kinds[link]
             swaps = kind & MISSING_RIGHT
             first, second = words[LEFT + swaps], words[RIGHT - swaps]
@@ -73,7 +75,7 @@ def _cut_tiles(splits: Splits, root: int, tiles: Indices2) -> None:
         _cut_tile(splits, tile, heap)
         for exit in range(LANES):
             tile[_EXITS + exit] = link = heap[_N_SPLITS + exit]
-            if link >= 0 and n_tiles < len(tiles) and not splits.kinds[link] & HAS_LIST:
+            if link >= 0 and n_tiles < len(tiles) and not splits.kinds[link] & _NO_TILE:
                 prefetch(address_in(splits.words, link * SPLIT_WORDS))
                 tiles[n_tiles, 0] = link
                 tile[_PICKS + exit] |= n_tiles << _NEXT_SHIFT
@@ -140,7 +142,7 @@ def make_tiles(splits: Splits, n_rows: int) -> tuple[np.ndarray, int]:
     if n_rows < N_LANES or not can_tile(splits):
         return NO_INDICES2, NO_CALLBACK
     tiles = aligned_empty((min(n_rows // _ROWS_A_TILE, _MOST_TILES), _TILE_WORDS), np.int32)
-    return tiles, call_hop.address_of(declare_hop(len(splits.levels) > 0))
+    return tiles, call_hop.address_of(declare_hop(len(splits.sets) > 0))
 
 
 def make_block(n_rows: int, n_columns: int) -> np.ndarray:

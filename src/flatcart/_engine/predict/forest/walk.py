@@ -178,7 +178,7 @@ def walk_block(job: Job, start: int, stop: int, room: Room, halt: Bytes) -> None
             if room.hop and n_trees == 1 and n_lanes:
                 call_hop(room.hop, job.splits, room.tiles, is_new_tree, lanes, n_lanes)
                 is_new_tree = False
-            if len(job.splits.levels):  # apart, so that each is compiled for its constant
+            if len(job.splits.sets):  # apart, so that each is compiled for its constant
                 _descend(job, lanes, n_lanes, ANYTHING)
             elif has_gaps:
                 _descend(job, lanes, n_lanes, GAPS)
