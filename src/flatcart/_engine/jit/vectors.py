@@ -174,6 +174,12 @@ def quad_of_one(typing: Any, value: Any) -> Any:
     return _QUAD(float64), lowering(emit)
 
 
+def _add_where(builder: Any, vector: Any, mask: Any, number: Any) -> Any:
+    """To choose after adding can end in a masked store, which some processors do slowly."""
+    numbers = in_all_lanes(builder, number, vector.type.count)
+    return builder.fadd(vector, builder.select(mask, numbers, vector.type(None)))
+
+
 @intrinsic
 def plus_where(typing: Any, totals: Any, lanes: Any, value: Any) -> Any:
     """`totals` with `value` added in each lane whose bit is set in `lanes`."""
@@ -182,9 +188,7 @@ def plus_where(typing: Any, totals: Any, lanes: Any, value: Any) -> Any:
         builder = code.builder
         mask = builder.trunc(bits, ir.IntType(QUAD))
         mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), QUAD))
-        # To choose after adding can end in a masked store, which some processors do slowly.
-        added = builder.select(mask, in_all_lanes(builder, number, QUAD), _doubles(QUAD)(None))
-        return builder.fadd(vector, added)
+        return _add_where(builder, vector, mask, number)
 
     return _QUAD(_QUAD, int64, float64), lowering(emit)
 
@@ -209,8 +213,8 @@ def add_beyond(typing: Any, view: Any, index: Any, lane: Any, value: Any) -> Any
         builder, lanes = code.builder, _load(code, floats, start, LANES)
         positions = ir.VectorType(INT64, LANES)(list(range(LANES)))
         beyond = builder.icmp_signed(">", positions, in_all_lanes(builder, last_kept))
-        added = builder.fadd(lanes, in_all_lanes(builder, amount))
-        code.store(place_in(code, floats, start, LANES), builder.select(beyond, added, lanes), 8)
+        added = _add_where(builder, lanes, beyond, amount)
+        code.store(place_in(code, floats, start, LANES), added, align=8)
 
     return types.none(view, int64, int64, float64), lowering(emit)
 
