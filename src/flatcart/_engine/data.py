@@ -45,14 +45,21 @@ NOT_SPARSE = Compressed(starts=NO_INTS, indices=NO_INDICES, values=NO_FLOATS)
 
 
 @inlined
+def place_among(wanted: int, ascending: Indices) -> int:
+    """Where it is, if it is there at all. `ascending` must not be empty."""
+    start, count = 0, len(ascending)
+    while count > 1:
+        half = count >> 1
+        start += half * (ascending[start + half] <= wanted)
+        count -= half
+    return start
+
+
+@inlined
 def stored_cell(rows: Compressed, row: int, feature: int) -> float:
     """The row must have the feature, and its cells be in order."""
-    cell, n_cells = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
-    while n_cells > 1:
-        half = n_cells >> 1
-        cell += half * (rows.indices[cell + half] <= feature)
-        n_cells -= half
-    return rows.values[cell]
+    start, stop = rows.starts[row], rows.starts[row + 1]
+    return rows.values[start + place_among(feature, rows.indices[start:stop])]
 
 
 @struct

@@ -5,11 +5,12 @@ It needs no preparation and compiles quickly, so it serves small batches.
 
 from typing import NamedTuple
 
-from flatcart._engine.data import dense_cell
+from flatcart._engine.data import dense_cell, place_among
 from flatcart._engine.jit.decorators import inlined, kernel
+from flatcart._engine.jit.intrinsics import smaller
 from flatcart._engine.jit.structs import Strided, struct
 from flatcart._engine.jit.views import Bytes, Floats, Indices, Ints
-from flatcart._engine.problem import TreeArrays
+from flatcart._engine.problem import UNLIMITED, TreeArrays
 
 
 @struct
@@ -38,12 +39,8 @@ def routes_of(tree: TreeArrays) -> Routes:
 @inlined
 def is_listed(x: float, levels: Indices) -> bool:
     """Whether `x` is among `levels`, which ascend and are not empty."""
-    start, count = 0, len(levels)
-    while count > 1:
-        half = count >> 1
-        start += half * (levels[start + half] <= x)
-        count -= half
-    return levels[start] == x
+    code = int(smaller(abs(x), UNLIMITED))  # NaN too is then a valid integer
+    return levels[place_among(code, levels)] == x
 
 
 @inlined
