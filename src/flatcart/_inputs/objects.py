@@ -49,7 +49,7 @@ def read_objects(
 def _from_numbers(cells: list[Any]) -> np.ndarray | None:
     """Python's own floats, integers and booleans."""
     is_long = len(cells) >= _CACHED_OBJECTS  # a small job should not wait for the compiler
-    if is_long and (floats := read_floats(cells)) is not None:
+    if is_long and type(cells[0]) is float and (floats := read_floats(cells)) is not None:
         return floats
     # Any other cell spoils the sum or changes its type. To ask for their types is far slower.
     if type(cells[0]) not in (float, int, bool) or type(sum(cells, 0.0)) is not float:
