@@ -103,8 +103,10 @@ def _pandas_cells(array: Any) -> Cells:
 
 def _are_same_levels(levels: Any, n_rows: int, key: Any) -> bool:
     """Each batch that is read from a file has an index of its own, and often an equal one."""
-    if levels is key or len(levels) > _LEVELS_A_LOOKUP * n_rows:
-        return levels is key
+    if levels is key:
+        return True
+    if len(levels) > _LEVELS_A_LOOKUP * n_rows:
+        return False
     # Among numbers, equal labels can still mean other levels: float32 is read as it prints.
     are_text = all(getattr(index, "inferred_type", None) == "string" for index in (levels, key))
     return are_text and levels.equals(key)

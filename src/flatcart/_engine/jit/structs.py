@@ -16,7 +16,9 @@ from numba.extending import lower_getattr_generic, models, register_model
 from flatcart._engine.jit.internals import Emitter, declare_attributes, ir
 from flatcart._engine.jit.views import View
 
+Byte = Annotated[int, types.uint8]
 Int32 = Annotated[int, types.int32]
+Float32 = Annotated[float, types.float32]
 _PLAIN = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 Class = TypeVar("Class")
 

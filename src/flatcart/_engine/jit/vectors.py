@@ -233,6 +233,7 @@ def has_avx2() -> bool:
 
 
 def has_avx512() -> bool:
+    """Whether `compare_picked` can be compiled."""
     return _has_features("+avx", "+avx512f")
 
 

@@ -11,7 +11,6 @@ from flatcart._engine.presorted.lists import (
     LAST_HEADER,
     LEAST_RANK,
     MISSING_RANK,
-    N_HEADERS,
     close_list,
     count_below,
     feature_of,
@@ -59,9 +58,9 @@ def _write_values(lister: Lister, ranks: Ranks, cell_of_row: Ints) -> None:
     """The features ascend, so each row's cell only moves on."""
     by_row = lister.sparse_rows
     for feature in range(len(ranks.starts)):
-        entries = list_at(ranks.lists, ranks.starts[feature])
-        if lister.n_levels[feature] or len(entries) == N_HEADERS:
+        if lister.n_levels[feature]:
             continue
+        entries = list_at(ranks.lists, ranks.starts[feature])
         for i in range(1, count_below(entries, MISSING_RANK) + 1):
             row, place = row_of(entries[i]), value_place(ranks, feature, rank_of(entries[i]))
             while by_row.indices[cell_of_row[row]] != feature:

@@ -23,7 +23,7 @@ _FEWEST_ROWS = 24  # to leave a loop over fewer costs more than it saves
 _NOT_PARTED = -1
 
 
-class Run(NamedTuple):
+class NodeRows(NamedTuple):
     """The rows that reach one split. Their cells lie at `origin + row * stride`."""
 
     rows: Ints
@@ -33,9 +33,9 @@ class Run(NamedTuple):
 
 
 @inlined
-def _part(question: Question, run: Run, expected: int) -> int:
+def _part(question: Question, node: NodeRows, expected: int) -> int:
     """Move the rows that go left to the front and count them, unless one is unsure."""
-    rows, spare, origin, stride = run
+    rows, spare, origin, stride = node
     n_left = n_right = 0
     for at in range(len(rows)):
         row = rows[at]
@@ -50,27 +50,29 @@ def _part(question: Question, run: Run, expected: int) -> int:
 
 
 @inlined
-def _part_by_kind(question: Question, run: Run, has_gaps: bool) -> int:
+def _part_by_kind(question: Question, node: NodeRows, has_gaps: bool) -> int:
     """Three calls, so that each is compiled for its constant."""
     if question.kind & ~MISSING_RIGHT:
-        return _part(question, run, ANYTHING)
-    return _part(question, run, GAPS) if has_gaps else _part(question, run, NUMBERS)
+        return _part(question, node, ANYTHING)
+    return _part(question, node, GAPS) if has_gaps else _part(question, node, NUMBERS)
 
 
 @helper
 def partition_lanes(job: Job, lanes: Lanes, origin: int, stride: int, has_gaps: bool) -> None:
     """Reorder the rows of lanes that are all at one split, and move their links down.
 
-    Their `cells` are overwritten. Until a run of lanes is done, only its first has the run's link,
-    and an entry in `ends`.
+    Their `cells` are overwritten. Until a node's lanes are done, only the first has its link, and
+    an entry in `ends`.
     """
     links, ends, begin = lanes.links, lanes.active, 0
     ends[0] = len(links)
     while begin < len(links):
         link, end, n_left = links[begin], ends[begin], _NOT_PARTED
         if link >= 0 and end - begin >= _FEWEST_ROWS:
-            run = Run(rows=lanes.rows[begin:end], spare=lanes.cells, origin=origin, stride=stride)
-            n_left = _part_by_kind(question_at(job, link), run, has_gaps)
+            node = NodeRows(
+                rows=lanes.rows[begin:end], spare=lanes.cells, origin=origin, stride=stride
+            )
+            n_left = _part_by_kind(question_at(job, link), node, has_gaps)
         if n_left == _NOT_PARTED:
             for lane in range(begin, end):
                 links[lane] = link
@@ -78,5 +80,5 @@ def partition_lanes(job: Job, lanes: Lanes, origin: int, stride: int, has_gaps: 
             continue
         words, middle = job.splits.words[link * SPLIT_WORDS :], begin + n_left
         links[begin], ends[begin] = words[LEFT], middle
-        if middle < end:  # the right run replaces a left one that is empty
+        if middle < end:  # the right child replaces a left one that is empty
             links[middle], ends[middle] = words[RIGHT], end

@@ -1,14 +1,13 @@
 """Which way a row of the block goes at a split."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from flatcart._engine.data import dense_cell
 from flatcart._engine.jit.decorators import helper, inlined
 from flatcart._engine.jit.intrinsics import load, smaller, view_as
-from flatcart._engine.jit.structs import Int32
+from flatcart._engine.jit.structs import Byte, Float32, Int32
 from flatcart._engine.jit.views import Indices
 from flatcart._engine.predict.forest.job import Job
 from flatcart._engine.predict.forest.links import (
@@ -22,12 +21,11 @@ from flatcart._engine.predict.forest.links import (
     SPLIT_WORDS,
 )
 from flatcart._engine.predict.level_sets import has_bit
+from flatcart._engine.predict.picks import SIGN_BIT
 from flatcart._engine.predict.plain import is_listed
 from flatcart._engine.thresholds import printed
 
-Byte = Annotated[int, types.uint8]
-Float32 = Annotated[float, types.float32]
-_MAGNITUDE = 2**31 - 1  # the bits of a float32 but for its sign
+_MAGNITUDE = SIGN_BIT - 1
 # What a walk must allow for. Each is the bits of a split's kind that then matter.
 NUMBERS, GAPS, ANYTHING = 0, MISSING_RIGHT, MISSING_RIGHT | HAS_SET | HAS_WIDE_SET | HAS_LIST
 
