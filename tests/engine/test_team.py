@@ -1,5 +1,10 @@
+import gc
+import itertools
+import signal
 import sys
 import threading
+import time
+import traceback
 from collections import Counter
 
 import pytest
@@ -52,3 +57,68 @@ def test_work_is_done_where_no_thread_can_start(work, monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with Team(4) as team:
         assert team.map(abs, [-1, -2, -3], work) == [1, 2, 3]
+
+
+def press_ctrl_c_at(moment, team, work):
+    """Use the team. Returns the functions that Ctrl-C struck in, and whether it was raised."""
+    moments, functions = itertools.count(), []
+
+    def press(frame, event, _):
+        # Python hears a signal as a function begins, and as a built-in returns.
+        if event in ("call", "c_return") and next(moments) == moment:
+            functions.extend(caller.f_code.co_qualname for caller, _ in traceback.walk_stack(frame))
+            signal.raise_signal(signal.SIGINT)
+
+    gc.disable()  # Python drops what a finalizer raises
+    try:
+        sys.setprofile(press)
+        with team:
+            team.map(abs, range(3), work)
+    except KeyboardInterrupt:
+        return functions, True
+    finally:
+        sys.setprofile(None)
+        gc.enable()
+    return functions, False
+
+
+@pytest.mark.usefixtures("hearing_ctrl_c")
+@pytest.mark.parametrize("work", [MUCH, VAST])
+def test_ctrl_c_at_any_moment_is_raised_and_leaves_no_thread_at_work(work):
+    struck = set()
+    for moment in itertools.count():
+        team, before = Team(2), threading.enumerate()
+        functions, raised = press_ctrl_c_at(moment, team, work)
+        if not functions:
+            break
+        assert raised, functions
+        struck.update(functions)
+        left = [t for t in threading.enumerate() if t.name == "flatcart" and t not in before]
+        if "Team.__exit__" in functions:  # by then they are idle, and must not keep Python alive
+            assert all(thread.daemon for thread in left)
+            team.__exit__(None)
+            while set(left) & set(threading.enumerate()):  # an interrupted `join` waits no more
+                time.sleep(0.001)
+        else:
+            assert not left, functions
+    assert {"Thread.start", "Team.share", "Team.__exit__"} <= struck
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.usefixtures("hearing_ctrl_c")
+def test_a_second_ctrl_c_abandons_no_thread_at_work(monkeypatch):
+    joining, finished, join = threading.Event(), [], threading.Thread.join
+
+    def press_again(thread):
+        signal.raise_signal(signal.SIGINT)
+        joining.set()
+        join(thread)
+
+    def task(_):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(joining.wait(10))
+
+    monkeypatch.setattr(threading.Thread, "join", press_again)
+    with pytest.raises(KeyboardInterrupt), Team(1) as team:
+        team.map(task, [0], VAST)
+    assert finished == [True]

@@ -4,19 +4,21 @@ Work is cut into *items*, which threads *claim* until none is left. So it never 
 thread did what, or whether all of them started.
 
 Ctrl-C can strike between any two lines of Python. Only queues and locks that are written in C are
-used here, since it cannot leave one of those half taken.
+used here, since it cannot leave one of those half taken. `Thread.start` uses others, so Ctrl-C is
+put off while it runs.
 """
 
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
 from flatcart._engine.jit.claims import END, NEXT, make_claims
+from flatcart._engine.jit.interrupts import ctrl_c_held
 
 Result = TypeVar("Result")
 
@@ -53,10 +55,12 @@ class Team:
     def __exit__(self, failure: type | None, *_: Any) -> None:
         if failure or not self._is_inner:
             self.stop[0] = 1
-        self._jobs.put(None)
-        for thread in self._threads:
-            if thread.is_alive():
-                thread.join()
+        if self._threads:
+            self._jobs.put(None)
+            # After a failure they may still be at work, which a second Ctrl-C must not abandon.
+            with ctrl_c_held() if failure else nullcontext():
+                for thread in self._threads:
+                    thread.join()
 
     def check(self) -> None:
         """Raise `CancelledError` if kernels may have stopped short, so that nobody reads on."""
@@ -125,14 +129,18 @@ class Team:
 
     def _hire(self, wanted: int) -> int:
         """Start threads until there are so many, and return how many of them there are."""
-        while len(self._threads) < wanted:
-            self._threads.append(threading.Thread(target=self._serve, name="flatcart"))
-            try:
-                self._threads[-1].start()
-            except RuntimeError:  # out of threads, or Python is shutting down: do with fewer
-                self._threads.pop()
-                break
+        if len(self._threads) < wanted:
+            with ctrl_c_held():
+                self._start_threads(wanted - len(self._threads))
         return max(min(wanted, len(self._threads)), 0)
+
+    def _start_threads(self, count: int) -> None:
+        with suppress(RuntimeError):  # out of threads, or Python is shutting down: do with fewer
+            for _ in range(count):
+                # A daemon, since Ctrl-C on the way into `__exit__` leaves it idle for good.
+                thread = threading.Thread(target=self._serve, name="flatcart", daemon=True)
+                thread.start()
+                self._threads.append(thread)
 
     def _serve(self) -> None:
         while (job := self._jobs.get()) is not None:

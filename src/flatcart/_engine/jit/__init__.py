@@ -8,6 +8,6 @@ intrinsics    machine operations; `vectors` and `words` have those on several nu
 claims        a loop that threads share
 cache         keeps machine code on disk
 notice        tells a person who waits for the compiler
-interrupts    keeps Ctrl-C out of LLVM
+interrupts    keeps Ctrl-C out of LLVM, and out of a thread's start
 internals     all that depends on Numba's and llvmlite's private parts
 """

@@ -142,6 +142,7 @@ class Kernel(_Declared):
                 "instructions that have no Python form. Unset it."
             )
         function, cache = self._with_unique_name(), _CheckedCache(self)
+        # LLVM calls back into Python, where an exception is dropped and leaves no code.
         with ctrl_c_held(), _collector_paused():
             return internals.MachineCode(
                 function, self.signature, cache, self.from_python, self.threaded

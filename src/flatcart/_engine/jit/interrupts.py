@@ -1,4 +1,4 @@
-"""Keeping Ctrl-C out of LLVM."""
+"""Keeping Ctrl-C out of code that it would leave broken."""
 
 import signal
 import threading
@@ -8,10 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def ctrl_c_held() -> Iterator[None]:
-    """Put Ctrl-C off until the block ends.
-
-    LLVM calls back into Python, where an exception is dropped and leaves a kernel without code.
-    """
+    """Put Ctrl-C off until the block ends."""
     handler, frames = signal.getsignal(signal.SIGINT), []
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
