@@ -79,7 +79,7 @@ from flatcart._engine.problem import (
     Split,
     TreeArrays,
 )
-from flatcart._engine.progress import Progress
+from flatcart._engine.progress import Progress, Tell
 from flatcart._engine.pruning import collapse_alphas
 from flatcart._engine.python_floats import read_floats
 from flatcart._engine.rulebook import Extent, Rulebook, counted_targets, join_extents, measure
@@ -108,6 +108,7 @@ __all__ = [  # noqa: RUF022, as they are grouped by purpose
     "CRITERIA",
     "PreparedTable",
     "RowLoss",
+    "Tell",
     "TrainingSet",
     "collapse_alphas",
     "counted_targets",

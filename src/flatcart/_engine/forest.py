@@ -16,6 +16,7 @@ from flatcart._engine.presorted.grower import Grower
 from flatcart._engine.presorted.schedule import grow_alone
 from flatcart._engine.presorted.source import make_source
 from flatcart._engine.problem import Dataset, JoinedTrees, Settings
+from flatcart._engine.progress import Tell
 from flatcart._engine.rules.records import OpenNode
 from flatcart._engine.subtrees import lay_out
 from flatcart._engine.table import LocalTrainingSet, PreparedTable
@@ -41,7 +42,7 @@ def grow_forest(
     settings: Settings,
     members: Members,
     keep: Callable[[JoinedTrees, slice], Kept],
-    progress: Callable[[float], None] | None = None,
+    progress: Tell | None = None,
 ) -> list[Kept]:
     """What `keep` makes of each run of members, in their order.
 

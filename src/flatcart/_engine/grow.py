@@ -8,7 +8,7 @@ import numpy as np
 from flatcart._engine.best_first import keep_best_first
 from flatcart._engine.histogram.frontier import Budget, Frontier, RowStore
 from flatcart._engine.problem import TreeArrays
-from flatcart._engine.progress import Progress
+from flatcart._engine.progress import Progress, Tell
 from flatcart._engine.rulebook import Rulebook
 from flatcart._engine.rules.records import OpenNode
 from flatcart._engine.subtrees import Subtree, lay_out
@@ -50,7 +50,7 @@ def grow_subtree(
 
 def grow(
     rows: TrainingSet,
-    progress: Callable[[float], None] | None = None,
+    progress: Tell | None = None,
     within: Team | None = None,
     by: Callable[[Any, np.ndarray, np.ndarray, Team, Progress], Subtree] = grow_subtree,
 ) -> TreeArrays:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 
+Tell = Callable[[float], None]  # is told the share of some work that is done
+
 
 class Progress:
     """Counts a row in a large node as one step, out of the depth that a balanced tree has."""
 
-    def __init__(self, tell: Callable[[float], None] | None, n_rows: int, max_depth: int) -> None:
+    def __init__(self, tell: Tell | None, n_rows: int, max_depth: int) -> None:
         self._tell, self._n_rows, self._max_depth = tell, n_rows, max_depth
         self._searched = self._finished = 0
         self.is_watched = tell is not None  # if not, the threads can spare the counting

@@ -23,6 +23,7 @@ from flatcart._engine.jit.interrupts import ctrl_c_held
 Result = TypeVar("Result")
 
 NO_ITEM = -1
+NEVER_STOP = np.zeros(1, np.uint8)  # in place of `Team.stop`, for work too short to need a team
 _LONGEST_WAIT = 0.05  # seconds
 
 # Work is estimated in nanoseconds, roughly.

@@ -69,13 +69,15 @@ def group(labels: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[An
 
 def case_counts(texts: Iterable[str]) -> bool:
     """Whether those of the distinct texts that differ only in case are plainly codes."""
-    twins = [text for alike in group(texts, str.casefold).values() if alike[1:] for text in alike]
+    variants = [
+        text for alike in group(texts, str.casefold).values() if alike[1:] for text in alike
+    ]
     # Nobody writes a word as aP.
-    odd = [text for text in twins if text[0].islower() and not text.islower()]
-    if len(odd) >= _MANY_CODES or (odd and max(map(len, twins)) <= _SHORT_CODE):
+    odd = [text for text in variants if text[0].islower() and not text.islower()]
+    if len(odd) >= _MANY_CODES or (odd and max(map(len, variants)) <= _SHORT_CODE):
         return True
     # A symbol is one letter, or one doubled as in the genotype Aa.
-    folded = {text.casefold() for text in twins}
+    folded = {text.casefold() for text in variants}
     symbols = all(len(text) <= 2 and len(set(text)) == 1 for text in folded)
     return symbols and not any(folded <= letters for letters in _INITIALS)
 

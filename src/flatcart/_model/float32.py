@@ -42,14 +42,14 @@ def as_compared(encoded: Any, schema: Schema) -> np.ndarray:
 
 def for_float32_columns(tree: Tree, columns: frozenset[int]) -> Tree:
     """As `Tree.for_float32`, where only some columns are of float32. The last one is kept."""
-    known, twin = tree._derived.get("float32 columns", (None, None))
+    known, moved = tree._derived.get("float32 columns", (None, None))
     if known != columns:
         moves = np.isin(tree.feature, list(columns))
         threshold = np.where(moves, float32_thresholds(tree.threshold), tree.threshold)
         arrays = tree._arrays._replace(threshold=threshold)
-        twin = Tree._trusted(arrays, tree.n_features, tree.n_classes)
-        tree._derived["float32 columns"] = columns, twin
-    return twin
+        moved = Tree._trusted(arrays, tree.n_features, tree.n_classes)
+        tree._derived["float32 columns"] = columns, moved
+    return moved
 
 
 def last_float64_left_of(threshold: np.ndarray) -> np.ndarray:

@@ -6,7 +6,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from flatcart._engine import Dataset, InfiniteValueError, Settings, Split, TrainingSet, grow, steer
+from flatcart._engine import (
+    Dataset,
+    InfiniteValueError,
+    Settings,
+    Split,
+    Tell,
+    TrainingSet,
+    grow,
+    steer,
+)
 from flatcart._inputs import parameters
 from flatcart._model.fitted import Fitted, is_classifier
 from flatcart._model.tree import Tree
@@ -15,7 +24,6 @@ from flatcart._optional import needs_extra
 from flatcart.schema import Schema
 
 Result = TypeVar("Result")
-Tell = Callable[[float], None]  # is told the share of some work that is done
 
 
 class Problem(NamedTuple):

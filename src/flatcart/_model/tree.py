@@ -221,12 +221,12 @@ class Tree:
 
     def for_float32(self) -> "Tree":
         """The tree that sends each float32 where this one sends the number that it prints as."""
-        twin = self._derived.get("float32")
-        if twin is None:
+        moved = self._derived.get("float32")
+        if moved is None:
             arrays = self._arrays._replace(threshold=float32_thresholds(self._arrays.threshold))
-            twin = Tree._trusted(arrays, self._n_features, self.n_classes)
-            self._derived["float32"] = twin
-        return twin
+            moved = Tree._trusted(arrays, self._n_features, self.n_classes)
+            self._derived["float32"] = moved
+        return moved
 
     def _compact(self, by_entropy: bool) -> CompactTrees:
         return compact(JoinedTrees(self._arrays, np.array([0, self.node_count])), by_entropy)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from flatcart._engine import blocks, join_extents
+from flatcart._engine import Tell, blocks, join_extents
 from flatcart._inputs import weights
 from flatcart._inputs.parameters import invalid
 from flatcart._model.calibration import Pilot
 from flatcart._model.fitted import Fitted
 from flatcart._model.forest import Forest
-from flatcart._model.growing import Problem, Tell
+from flatcart._model.growing import Problem
 from flatcart._model.planning import Plan, plan_members
 from flatcart._model.pruning import prune_tree
 from flatcart._model.record import UNKNOWN, Record

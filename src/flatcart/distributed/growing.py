@@ -12,10 +12,11 @@ from flatcart._engine import (
     Rulebook,
     Subtree,
     Team,
+    Tell,
     make_bins,
     make_criterion,
 )
-from flatcart._model.growing import Problem, Tell
+from flatcart._model.growing import Problem
 from flatcart._model.tree import Tree
 from flatcart.distributed.reading import Loaded, read
 from flatcart.distributed.store import RemoteRows, RemoteTable

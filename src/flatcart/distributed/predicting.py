@@ -39,7 +39,7 @@ def snapshot(fitted: Fitted) -> Any:
 def predict(model: Model, method: str, X: Any, *arguments: Any) -> Any:
     """`method` of each partition: an array for an array, a series or frame for a frame."""
     fitted = fitted_of(model)
-    twin, X = snapshot(fitted), whole_rows(X)
+    estimator, X = snapshot(fitted), whole_rows(X)
     if isinstance(X, da.Array):
         check_repeatable(X)
     else:
@@ -47,8 +47,8 @@ def predict(model: Model, method: str, X: Any, *arguments: Any) -> Any:
         # shuffle again for the columns that the caller puts beside the predictions.
         X = X.map_partitions(_all_columns, meta=X._meta, enforce_metadata=False)
     no_rows = np.empty((0, X.shape[1]), X.dtype) if isinstance(X, da.Array) else X._meta
-    example = getattr(twin, method)(no_rows, *arguments)  # which also checks the columns
-    shared, call = constant(twin), _Call(method, arguments)
+    example = getattr(estimator, method)(no_rows, *arguments)  # which also checks the columns
+    shared, call = constant(estimator), _Call(method, arguments)
 
     def lazily(example: np.ndarray, output: int | None) -> Any:
         if isinstance(X, da.Array):

@@ -59,11 +59,11 @@ def _with_codes(fitted: Fitted) -> Fitted:
 def _reduce(
     shared: tuple[Any, Fitted], X: Any, ys: list[Any], ws: list[Any], row_weight: float | None
 ) -> _Pair:
-    twin, fitted = shared
+    estimator, fitted = shared
     weight = join_weights(ws, row_weight, X.shape[0])
     truth = join_rows([fitted.read_truth(y, len(y), w) for y, w in with_weights(ys, weight)])
     weight = np.ones(X.shape[0]) if weight is None else weight
-    predicted = twin.predict(X).reshape(len(truth), -1)
+    predicted = estimator.predict(X).reshape(len(truth), -1)
     if fitted.classes is not None:
         right = (truth == predicted).all(axis=1)
         return np.ones((2, 1)), np.array([[0], [1]]), np.bincount(right, weight, 2)

@@ -6,7 +6,13 @@ import numpy as np
 
 from flatcart._engine.histogram.categories import call_search_levels
 from flatcart._engine.histogram.records import MISSING, NO_NODE, Search
-from flatcart._engine.histogram.scanning import OWN_BUCKETS, Run, Scanner, keep_intervals, scan
+from flatcart._engine.histogram.scanning import (
+    OWN_BUCKETS,
+    BucketRun,
+    Scanner,
+    keep_intervals,
+    scan,
+)
 from flatcart._engine.jit.claims import Claims, claimed
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import copy, larger, view_as
@@ -31,11 +37,11 @@ def _begin(search: Search, place: int, parents: Floats3) -> None:
 
 
 @inlined
-def _bins_of(search: Search, scanner: Scanner, place: int, feature: int) -> Run:
+def _bins_of(search: Search, scanner: Scanner, place: int, feature: int) -> BucketRun:
     bins, histogram = search.bins, search.histograms[place]
     first, missing = bins.offsets[feature], bins.offsets[feature + 1] - 1
     copy(scanner.only_missing[MISSING], histogram[missing])
-    return Run(
+    return BucketRun(
         place=place,
         feature=feature,
         buckets=histogram[first:missing],
@@ -46,7 +52,7 @@ def _bins_of(search: Search, scanner: Scanner, place: int, feature: int) -> Run:
 
 
 @inlined
-def _offer_missing_alone(search: Search, scanner: Scanner, run: Run) -> None:
+def _offer_missing_alone(search: Search, scanner: Scanner, run: BucketRun) -> None:
     """Part the present values from the missing, just after a scan."""
     node, summary = search.batch.nodes[run.place], search.batch.summaries[run.place]
     # The scan's last sums were taken with the missing values on the left.

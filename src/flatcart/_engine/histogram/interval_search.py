@@ -12,7 +12,7 @@ from flatcart._engine.histogram.records import (
     Intervals,
     Search,
 )
-from flatcart._engine.histogram.scanning import Run, Scanner, keep_intervals, scan
+from flatcart._engine.histogram.scanning import BucketRun, Scanner, keep_intervals, scan
 from flatcart._engine.jit.claims import Claims, claimed
 from flatcart._engine.jit.decorators import inlined, kernel
 from flatcart._engine.jit.intrinsics import clear, copy
@@ -35,9 +35,9 @@ class Probed(NamedTuple):
 @inlined
 def _run_in(
     interval: Interval, outside: Floats2, buckets: Floats2, lows: Floats, highs: Floats
-) -> Run:
+) -> BucketRun:
     place, feature = interval.place, interval.feature
-    return Run(
+    return BucketRun(
         place=place, feature=feature, buckets=buckets, lows=lows, highs=highs, outside=outside
     )
 

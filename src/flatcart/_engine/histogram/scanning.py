@@ -73,7 +73,7 @@ def make_scanner(rules: Rules, longest_run: int, levels: Levels, room: int) -> S
     )
 
 
-class Run(NamedTuple):
+class BucketRun(NamedTuple):
     """Buckets of one node, in the order of one feature."""
 
     place: int  # of the node in its batch
@@ -100,7 +100,7 @@ def _accumulate(scanner: Scanner, buckets: Floats2, below: Floats, above: Floats
 
 
 @inlined
-def _bound(search: Search, scanner: Scanner, run: Run, begin: int, end: int) -> float:
+def _bound(search: Search, scanner: Scanner, run: BucketRun, begin: int, end: int) -> float:
     """The most that a cut within `run.buckets[begin:end]` can gain."""
     prefix, suffix, batch = scanner.prefix, scanner.suffix, search.batch
     inside = run.buckets[begin]
@@ -119,7 +119,7 @@ def _bound(search: Search, scanner: Scanner, run: Run, begin: int, end: int) -> 
 
 @helper
 def _offer_boundary(
-    search: Search, scanner: Scanner, run: Run, boundary: int, missing_left: bool
+    search: Search, scanner: Scanner, run: BucketRun, boundary: int, missing_left: bool
 ) -> None:
     """Offer the cut before `run.buckets[boundary]`. Some bucket on each side of it has rows."""
     node, summary = search.batch.nodes[run.place], search.batch.summaries[run.place]
@@ -137,7 +137,7 @@ def _offer_boundary(
 
 
 @inlined
-def _may_hold_a_cut(rules: Rules, scanner: Scanner, run: Run, begin: int, end: int) -> bool:
+def _may_hold_a_cut(rules: Rules, scanner: Scanner, run: BucketRun, begin: int, end: int) -> bool:
     prefix, suffix = scanner.prefix, scanner.suffix
     return (
         prefix[end, COUNT] - prefix[begin, COUNT] >= 2.0
@@ -148,7 +148,7 @@ def _may_hold_a_cut(rules: Rules, scanner: Scanner, run: Run, begin: int, end: i
 
 
 @inlined
-def _branch_and_bound(search: Search, scanner: Scanner, run: Run, missing_left: bool) -> None:
+def _branch_and_bound(search: Search, scanner: Scanner, run: BucketRun, missing_left: bool) -> None:
     """Halve the stacked parts while their bound reaches the floor, down to single buckets."""
     node, prefix, ranges = search.batch.nodes[run.place], scanner.prefix, scanner.ranges
     n_stacked = _N_PARTS
@@ -172,7 +172,7 @@ def _branch_and_bound(search: Search, scanner: Scanner, run: Run, missing_left: 
 
 
 @helper
-def scan(search: Search, scanner: Scanner, run: Run, is_thorough: bool) -> None:
+def scan(search: Search, scanner: Scanner, run: BucketRun, is_thorough: bool) -> None:
     """Offer the cuts between buckets that can win, and bound those inside in `scanner.bounds`.
 
     A scan that is not thorough only tries a few cuts, to raise the floor.
@@ -197,7 +197,7 @@ def scan(search: Search, scanner: Scanner, run: Run, is_thorough: bool) -> None:
 
 
 @helper
-def keep_intervals(search: Search, scanner: Scanner, run: Run, bucket: int) -> None:
+def keep_intervals(search: Search, scanner: Scanner, run: BucketRun, bucket: int) -> None:
     """After a thorough scan, note the run's buckets that may hide the best cut.
 
     They all lie within one `bucket` of the histogram, or are a feature's `OWN_BUCKETS`.

@@ -62,10 +62,12 @@ class _Declared:
     def _with_unique_name(self) -> Any:
         """The linker tells functions apart by name, and those of one factory would share theirs."""
         function = self.function
-        twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        renamed = FunctionType(
+            function.__code__, function.__globals__, closure=function.__closure__
+        )
         digest = hashlib.sha256(repr(self).encode()).hexdigest()[:8]
-        twin.__qualname__ = f"{function.__name__}_{digest}"
-        return twin
+        renamed.__qualname__ = f"{function.__name__}_{digest}"
+        return renamed
 
 
 def _refuse_unsupported_indexing(function: Any) -> None:

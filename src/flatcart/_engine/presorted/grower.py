@@ -162,7 +162,7 @@ class Grower:
         subtree.fill(*(part.copy() for part in self._grown()))
         return subtree
 
-    def twin(self) -> "Grower":
+    def empty_copy(self) -> "Grower":
         """Of the same lone root, with memory of its own and nothing in it."""
         work = self.work
         lister, rows = work.lister.for_another_thread(len(work.rows)), np.empty_like(work.rows)

@@ -6,7 +6,6 @@ any threads and batches.
 
 import math
 import threading
-from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
@@ -18,10 +17,11 @@ from flatcart._engine.jit.vectors import OCTET
 from flatcart._engine.jit.views import NO_FLOATS2
 from flatcart._engine.predict.forest.compact import CompactTrees, cut_runs
 from flatcart._engine.problem import SparseRows
+from flatcart._engine.progress import Tell
 from flatcart._engine.shapley.block import Job
 from flatcart._engine.shapley.layout import BLOCK, FEW_ROWS, Room, Run, lay_out, make_room
 from flatcart._engine.shapley.walk import explain_rows
-from flatcart._engine.team import NO_ITEM, Team
+from flatcart._engine.team import NEVER_STOP, NO_ITEM, Team
 from flatcart._engine.thresholds import float32_thresholds
 
 _RUN_NODES = 2**16  # are laid out at a time, or one tree if it has more
@@ -30,9 +30,6 @@ _MOST_SPARE_VALUES = 2**24  # in the results that runs keep apart
 _ITEM_WORK = 4_000_000  # nanoseconds, so that Python's part of an item is slight
 _SLIGHT_WORK = 200_000  # nanoseconds, for which no thread is worth starting
 _NODE_WORK = 20  # nanoseconds that a node takes even for a single row
-_NEVER = np.zeros(1, np.uint8)
-
-Tell = Callable[[float], None]
 
 
 class Explainer:
@@ -64,7 +61,7 @@ class Explainer:
         if isinstance(X, SparseRows):
             dense, sparse = NO_FLOATS2, Compressed(X.indptr, X.indices, X.data)
         values, bases = np.zeros((n_rows, n_features, self.width)), np.zeros((n_rows, self.width))
-        job = Job(dense, sparse, as_printed, values, bases, self._n_trees, _NEVER)
+        job = Job(dense, sparse, as_printed, values, bases, self._n_trees, NEVER_STOP)
         if n_rows > self._few_rows:
             self._share(job, n_threads, _Tally(self._n_nodes * n_rows, tell))
         elif n_rows:

@@ -192,4 +192,4 @@ class _ListedBranch(Branch):
             return Outcome(grower.copy_subtree(), status == given.LEGAL, [])
 
     def _make_grower(self, team: Team) -> Grower:
-        return self._first.twin()
+        return self._first.empty_copy()

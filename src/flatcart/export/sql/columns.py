@@ -179,8 +179,8 @@ class SqlColumn:
         language, literal = self.language, self.language.number(level)
         with np.errstate(over="ignore"):
             widened = float(np.float32(level))
-        is_twin = _prints_as(widened, level) and widened not in self.levels
-        if self.widens_float32 or not is_twin:
+        stands_for_level = _prints_as(widened, level) and widened not in self.levels
+        if self.widens_float32 or not stands_for_level:
             return literal
         if self.is_float32:
             return f"{literal}, {_either(self.is_float32, language.number(widened), literal)}"

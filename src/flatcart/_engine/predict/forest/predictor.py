@@ -14,11 +14,10 @@ from flatcart._engine.predict.forest.tiles import can_tile, make_block, make_til
 from flatcart._engine.predict.forest.walk import walk_block
 from flatcart._engine.predict.predictor import count_threads
 from flatcart._engine.problem import SparseRows
-from flatcart._engine.team import NO_ITEM, Team
+from flatcart._engine.team import NEVER_STOP, NO_ITEM, Team
 
 _READ_IN_PLACE = frozenset(map(np.dtype, NUMBER_TYPES))
 _NO_NODES, _NO_ROWS = np.empty((0, 0), np.int64), np.empty(0, np.uint8)
-_NEVER = np.zeros(1, np.uint8)
 # Small trees all stay in the cache beside a small block. A large tree is fetched anew for each
 # block, which must be large enough to pay for that; and larger still if tiles are cut for it.
 _BLOCK_CELLS = {False: (2**15, 32), True: (2**17, 512)}  # the least, and for each split of a tree
@@ -116,7 +115,7 @@ class ForestPredictor:
         block_rows = self._sparse_block_rows if len(job.sparse.starts) else self._dense_block_rows
         if work < _WORK_TO_START and n_rows <= block_rows:
             if n_rows:
-                walk_block(job, 0, n_rows, self._make_room(job, n_rows), _NEVER)
+                walk_block(job, 0, n_rows, self._make_room(job, n_rows), NEVER_STOP)
             return
         n_threads = count_threads(min(work // _WORK_TO_START, n_rows), n_threads)
         n_blocks = n_threads * (1 + (n_rows - 1) // (n_threads * block_rows))
