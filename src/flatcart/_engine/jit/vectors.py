@@ -166,6 +166,12 @@ def in_all_lanes(builder: Any, value: Any, size: int = LANES) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(INT32, size)(None))
 
 
+def lane_mask(builder: Any, bits: Any, size: int) -> Any:
+    """For each of `size` lanes, whether its bit is set."""
+    lowest = builder.trunc(bits, ir.IntType(size))
+    return builder.bitcast(lowest, ir.VectorType(ir.IntType(1), size))
+
+
 @intrinsic
 def quad_of_one(typing: Any, value: Any) -> Any:
     def emit(code: Emitter, number: Any) -> Any:
@@ -185,10 +191,7 @@ def plus_where(typing: Any, totals: Any, lanes: Any, value: Any) -> Any:
     """`totals` with `value` added in each lane whose bit is set in `lanes`."""
 
     def emit(code: Emitter, vector: Any, bits: Any, number: Any) -> Any:
-        builder = code.builder
-        mask = builder.trunc(bits, ir.IntType(QUAD))
-        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), QUAD))
-        return _add_where(builder, vector, mask, number)
+        return _add_where(code.builder, vector, lane_mask(code.builder, bits, QUAD), number)
 
     return _QUAD(_QUAD, int64, float64), lowering(emit)
 

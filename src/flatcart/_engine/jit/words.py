@@ -7,7 +7,15 @@ from numba import types
 
 from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering
 from flatcart._engine.jit.intrinsics import int64, intrinsic
-from flatcart._engine.jit.vectors import OCTET, QUAD, has_avx2, has_avx512, in_all_lanes, place_in
+from flatcart._engine.jit.vectors import (
+    OCTET,
+    QUAD,
+    has_avx2,
+    has_avx512,
+    in_all_lanes,
+    lane_mask,
+    place_in,
+)
 
 
 @intrinsic
@@ -65,8 +73,7 @@ def _store_picked(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
 
 
 def _store_compressed(code: Emitter, place: Any, octet: Any, bits: Any) -> None:
-    mask = code.builder.trunc(bits, ir.IntType(OCTET))
-    mask = code.builder.bitcast(mask, ir.VectorType(ir.IntType(1), OCTET))
+    mask = lane_mask(code.builder, bits, OCTET)
     packed = code.call("llvm.x86.avx512.mask.compress.v8i64", octet.type, octet, octet, mask)
     code.store(place, packed, align=8)
 

@@ -6,7 +6,7 @@ from numba import types
 
 from flatcart._engine.jit.internals import INT32, INT64, Emitter, ir, lowering
 from flatcart._engine.jit.intrinsics import int64, intrinsic
-from flatcart._engine.jit.vectors import LANES
+from flatcart._engine.jit.vectors import LANES, lane_mask
 
 _SINGLES, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(INT32, LANES)
 SIGN_BIT = 2**31  # of a float32
@@ -17,8 +17,7 @@ def _pick(code: Emitter, cells: Any, count: Any, picks: Any) -> Any:
     builder, halves = code.builder, []
     present = builder.sub(builder.shl(INT64(1), count), INT64(1))
     for half in range(2):  # masked, so that nothing past the row's end is read
-        bits = builder.trunc(builder.lshr(present, INT64(half * LANES)), ir.IntType(LANES))
-        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+        mask = lane_mask(builder, builder.lshr(present, INT64(half * LANES)), LANES)
         start = code.pointer(builder.add(cells, INT64(half * 4 * LANES)), _SINGLES)
         operands = start, INT32(1), mask, _SINGLES(None)  # aligned to a byte; zeros elsewhere
         halves.append(code.call("llvm.masked.load.v16f32.p0", _SINGLES, *operands))

@@ -12,7 +12,7 @@ from numba.extending import lower_builtin, models, register_model
 
 from flatcart._engine.jit.internals import INT32, INT64, Emitter, declare_operation, ir, lowering
 from flatcart._engine.jit.intrinsics import float64, int64, intrinsic
-from flatcart._engine.jit.vectors import OCTET
+from flatcart._engine.jit.vectors import OCTET, lane_mask
 from flatcart._engine.jit.views import View, make_view
 
 _DOUBLES, _BITS = ir.VectorType(ir.DoubleType(), OCTET), ir.IntType(OCTET)
@@ -91,8 +91,6 @@ def where(typing: Any, bits: Any, a: Any, b: Any) -> Any:
     """`a` in the lanes whose bit is set among the lowest eight, and `b` in the others."""
 
     def emit(code: Emitter, pattern: Any, *values: Any) -> Any:
-        builder = code.builder
-        mask = builder.bitcast(builder.trunc(pattern, _BITS), ir.VectorType(ir.IntType(1), OCTET))
-        return builder.select(mask, *values)
+        return code.builder.select(lane_mask(code.builder, pattern, OCTET), *values)
 
     return _OCTET(int64, _OCTET, _OCTET), lowering(emit)
