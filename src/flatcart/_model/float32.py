@@ -46,8 +46,7 @@ def for_float32_columns(tree: Tree, columns: frozenset[int]) -> Tree:
     if known != columns:
         moves = np.isin(tree.feature, list(columns))
         threshold = np.where(moves, float32_thresholds(tree.threshold), tree.threshold)
-        arrays = tree._arrays._replace(threshold=threshold)
-        moved = Tree._trusted(arrays, tree.n_features, tree.n_classes)
+        moved = tree._with_thresholds(threshold)
         tree._derived["float32 columns"] = columns, moved
     return moved
 

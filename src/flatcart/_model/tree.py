@@ -223,10 +223,13 @@ class Tree:
         """The tree that sends each float32 where this one sends the number that it prints as."""
         moved = self._derived.get("float32")
         if moved is None:
-            arrays = self._arrays._replace(threshold=float32_thresholds(self._arrays.threshold))
-            moved = Tree._trusted(arrays, self._n_features, self.n_classes)
+            moved = self._with_thresholds(float32_thresholds(self._arrays.threshold))
             self._derived["float32"] = moved
         return moved
+
+    def _with_thresholds(self, threshold: np.ndarray) -> "Tree":
+        arrays = self._arrays._replace(threshold=threshold)
+        return Tree._trusted(arrays, self._n_features, self.n_classes)
 
     def _compact(self, by_entropy: bool) -> CompactTrees:
         return compact(JoinedTrees(self._arrays, np.array([0, self.node_count])), by_entropy)
